@@ -22,6 +22,9 @@ type Asker struct {
 	// Revoked reports that the grant behind the read is gone, which stops the
 	// read at once instead of when it goes idle. It is nil when none was needed.
 	Revoked func() bool
+	// Denied, if set, is the answer to every read. A backend cannot tell whose data
+	// a read returns, so a trigger that was granted nothing gets no read at all.
+	Denied error
 }
 
 // Read describes one value to keep fresh.
@@ -43,7 +46,10 @@ type Read[V any] struct {
 	Lane  string
 }
 
-func (read Read[V]) fetch(ctx context.Context) (any, error) { return read.Fetch(ctx) }
+func (read Read[V]) fetch(ctx context.Context) (_ any, err error) {
+	defer fault.Recover(&err)
+	return read.Fetch(ctx)
+}
 
 // Answer is a fetched value, shared between askers and so read-only.
 type Answer[V any] struct {
@@ -80,6 +86,9 @@ func NewReader(ctx context.Context, freshness config.Freshness, limits config.Li
 // Get returns the latest answer to read from memory, and starts refreshing it if
 // nobody has yet. It waits only for a key's first fetch, and not for long.
 func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answer[V], error) {
+	if asker.Denied != nil {
+		return Answer[V]{}, asker.Denied
+	}
 	if read.Queue != nil {
 		read.Queue.share(read.Key, read.Lane)
 	}

@@ -16,7 +16,7 @@ func (l *logging) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&l.format, "log-format", "text", "text or json")
 }
 
-// logger also takes over the log of the Kubernetes libraries.
+// logger also takes over the default log, and that of the Kubernetes libraries.
 func (l *logging) logger(out io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(l.level)); err != nil {
@@ -33,5 +33,6 @@ func (l *logging) logger(out io.Writer) (*slog.Logger, error) {
 		return nil, usagef("--log-format %q is unknown: use text or json", l.format)
 	}
 	klog.SetSlogLogger(log)
+	slog.SetDefault(log)
 	return log, nil
 }

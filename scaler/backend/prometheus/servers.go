@@ -53,7 +53,7 @@ func New(cfg config.Config, reads *backend.Reader) (*Servers, error) {
 // Named returns a server by its name in any letter case, or the first for "".
 func (s *Servers) Named(name string) (*Server, error) {
 	if len(s.all) == 0 {
-		return nil, fault.Invalid("no Prometheus is configured: add one under prometheus in farscale's configuration")
+		return nil, fault.NotConfigured.Wrap(fault.Invalid("no Prometheus is configured: add one under prometheus in farscale's configuration"))
 	}
 	var names []string
 	for _, server := range s.all {
