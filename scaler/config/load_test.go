@@ -112,6 +112,7 @@ func TestErrors(t *testing.T) {
 		"limits: {reads: 5.000}":                                     "limits.reads: not a whole number",
 		"limits: {reads: 1e999999999}":                               "limits.reads: not a whole number",
 		"limits: {answer: 32m}":                                      "limits.answer: not a size",
+		"limits: {answer: 32000m}":                                   "limits.answer: not a size",
 		"limits: {answer: -1}":                                       "limits.answer: must be above zero",
 		"freshness: {idle: 600}":                                     "freshness.idle: not a length of time",
 		"freshness:\n  prometheus:\n    refresh: 1m":                 "c.yaml:2: freshness.prometheus.maxAge: 1m0s is not above refresh",

@@ -5,14 +5,14 @@ import (
 	"net/url"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	promconfig "github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/farscale/farscale/scaler/internal/quantity"
 )
 
 // decodeScalar fills a type that is written as one value, and reports whether into is one.
@@ -66,28 +66,22 @@ func parseBool(text string) (bool, error) {
 	return false, errors.New("write true or false")
 }
 
-// The short exponent matters: Kubernetes' parser expands 1e999999999 digit by digit.
-var quantityPattern = regexp.MustCompile(`^[+-]?\d{1,18}(\.\d{1,18})?([eE]\+?\d{1,2}|[kMGT]|[KMGT]i)?$`)
-
 // parseWhole also reads 5e+06, which is how Helm prints a large number.
 func parseWhole(text string) (int64, bool) {
-	if text = strings.ReplaceAll(text, " ", ""); !quantityPattern.MatchString(text) {
+	// The dot of 5.000 may separate thousands, and 1000m is more likely a slip for 1000M than 1.
+	if groupedPattern.MatchString(text) || strings.ContainsAny(text, "num") {
 		return 0, false
 	}
-	quantity, err := resource.ParseQuantity(text)
-	if err != nil {
-		return 0, false
-	}
-	value, err := strconv.ParseFloat(quantity.AsDec().String(), 64)
+	parsed, err := quantity.Parse(strings.ReplaceAll(text, " ", ""))
+	value := quantity.Float(parsed)
 	return int64(value), err == nil && value < 1<<53 && value == float64(int64(value))
 }
 
-// groupedPattern is a number whose dot may well separate thousands.
 var groupedPattern = regexp.MustCompile(`^\d{1,3}\.\d{3}$`)
 
 func parseCount(text string) (int, error) {
 	count, ok := parseWhole(text)
-	if !ok || groupedPattern.MatchString(text) {
+	if !ok {
 		return 0, errors.New("not a whole number: write it like 5000, with no separators")
 	}
 	return int(count), nil
@@ -95,7 +89,7 @@ func parseCount(text string) (int, error) {
 
 func parseBytes(text string) (Bytes, error) {
 	size, ok := parseWhole(text)
-	if !ok || groupedPattern.MatchString(text) {
+	if !ok {
 		return 0, errors.New("not a size: write it like 65536, 64Ki or 32Mi (the suffix's letter case matters)")
 	}
 	return Bytes(size), nil

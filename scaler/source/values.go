@@ -4,15 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/quantity"
 	"github.com/farscale/farscale/scaler/kube"
 )
 
@@ -22,7 +21,7 @@ const (
 	MaxValue  = 9e15
 )
 
-// Enum returns the one of choices that key names, in any letter case, or "".
+// Enum returns the choice that key is set to, in any letter case. Unset, it returns "".
 func Enum[T ~string](m *Metadata, key string, choices ...T) T {
 	choice, _ := Parsed(m, key, func(text string) (T, error) {
 		names := make([]string, len(choices))
@@ -36,7 +35,7 @@ func Enum[T ~string](m *Metadata, key string, choices ...T) T {
 	return choice
 }
 
-// Bool returns a switch that is off by default.
+// Bool returns whether key is set to true.
 func (m *Metadata) Bool(key string) bool {
 	on, _ := Parsed(m, key, ParseBool)
 	return on
@@ -51,7 +50,7 @@ func ParseBool(text string) (bool, error) {
 	return on, nil
 }
 
-// TargetValue returns targetValue, which it requires.
+// TargetValue returns the required key targetValue.
 func (m *Metadata) TargetValue() float64 {
 	m.Require("targetValue", "set it to what one replica should carry")
 	target, _ := Parsed(m, "targetValue", ParseTarget)
@@ -99,40 +98,35 @@ func (m *Metadata) Ref(key string) *kube.Ref {
 	return nil
 }
 
-// ParseTarget reads a quantity that KEDA can pass on as a target, and like KEDA
-// keeps three decimals of it.
+// ParseTarget reads a quantity that KEDA can pass on as a target. Like KEDA, it
+// keeps three decimals.
 func ParseTarget(text string) (float64, error) {
 	target, err := ParseQuantity(text)
 	if err == nil && target < MinTarget {
 		return 0, fmt.Errorf("%s is too small: KEDA keeps three decimals, so use at least %v", fault.Quote(text), MinTarget)
 	}
-	// A source that holds a count at target*replicas must use the target that the HPA has.
+	// A source keeps the count steady by reporting target*replicas. That works only
+	// if its target is exactly the HPA's.
 	if target < 1e9 {
 		target = math.Round(target*1000) / 1000
 	}
 	return target, err
 }
 
-// The short exponent matters: Kubernetes' parser expands 1e999999999 digit by digit.
-var quantityPattern = regexp.MustCompile(`^[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][+-]?\d{1,2}|[numkMGTPE]|[KMGTPE]i)?$`)
-
 // ParseQuantity reads a Kubernetes quantity that is not negative.
 func ParseQuantity(text string) (float64, error) {
 	if strings.Contains(text, ",") {
 		return 0, fmt.Errorf("%s has a comma, which could mark decimals or thousands: write 1.5 or 1500", fault.Quote(text))
 	}
-	if !quantityPattern.MatchString(text) {
+	parsed, err := quantity.Parse(text)
+	if err != nil {
 		return 0, fmt.Errorf("%s is not a quantity: write it like 100, 0.5, 500m, 10k or 1Gi (the suffix's letter case matters)", fault.Quote(text))
 	}
-	quantity, err := resource.ParseQuantity(text)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", fault.Quote(text), err)
-	}
-	value, err := strconv.ParseFloat(quantity.AsDec().String(), 64)
+	value := quantity.Float(parsed)
 	switch {
-	case quantity.Sign() < 0:
+	case value < 0:
 		return 0, errors.New("it must not be negative")
-	case err != nil || value > MaxValue:
+	case value > MaxValue:
 		return 0, fmt.Errorf("%s is too large: KEDA takes at most %v", fault.Quote(text), MaxValue)
 	}
 	return value, nil

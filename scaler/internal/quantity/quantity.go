@@ -1,0 +1,68 @@
+// Package quantity reads Kubernetes quantities from text that cannot be trusted.
+// Kubernetes' own code expands 1e-999999999 digit by digit, and so never returns.
+package quantity
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+const (
+	maxLength = 100
+	// Three digits are enough for every float64.
+	maxExponentDigits = 3
+)
+
+// ErrOversized is the error for text that is Oversized.
+var ErrOversized = errors.New("the quantity has too many digits, or too long an exponent: write it like 0.1, 500m or 1Gi")
+
+// Parse is resource.ParseQuantity, but always returns quickly. It also refuses a
+// sign or a suffix with no number, such as "m", which Kubernetes reads as 0.
+func Parse(text string) (resource.Quantity, error) {
+	if Oversized(text) {
+		return resource.Quantity{}, ErrOversized
+	}
+	if number, _ := split(text); !strings.ContainsAny(number, "0123456789") {
+		return resource.Quantity{}, resource.ErrNumeric
+	}
+	return resource.ParseQuantity(text)
+}
+
+// Oversized reports whether text looks like a quantity that would be slow to parse
+// or to calculate with. It does not allocate, so it can check every string of an object.
+func Oversized(text string) bool {
+	number, suffix := split(strings.TrimSpace(text))
+	if len(number) > maxLength {
+		return true
+	}
+	if suffix == "" || (suffix[0] != 'e' && suffix[0] != 'E') {
+		return false
+	}
+	exponent := strings.TrimLeft(suffix[1:], "+-0")
+	return len(exponent) > maxExponentDigits && strings.TrimLeft(exponent, "0123456789") == ""
+}
+
+func split(text string) (number, suffix string) {
+	end := 0
+	for end < len(text) && (text[end] == '+' || text[end] == '-' || text[end] == '.' || ('0' <= text[end] && text[end] <= '9')) {
+		end++
+	}
+	return text[:end], text[end:]
+}
+
+// Float returns the float64 nearest to q, or an infinity if q is out of range.
+// With AsApproximateFloat64, 700m would be above a threshold of 0.7.
+func Float(q resource.Quantity) float64 {
+	if q.IsZero() {
+		return 0
+	}
+	if approximate := q.AsApproximateFloat64(); math.IsInf(approximate, 0) {
+		return approximate
+	}
+	value, _ := strconv.ParseFloat(q.AsDec().String(), 64) // The only possible error comes with an infinity.
+	return value
+}
