@@ -11,43 +11,24 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/yamljson"
 )
-
-// maxNodes stops aliases that multiply, or contain, one another.
-const maxNodes = 200_000
 
 // decodeInto follows the yaml tags itself, because the library's decoder is
 // case-sensitive, forgets where a key was, and quotes values in its errors.
 func (f *file) decodeInto(cfg *Config, root *yaml.Node) {
 	f.lines[""] = root.Line
 	f.decode("", root, reflect.ValueOf(cfg).Elem())
-	if f.visited > maxNodes {
-		f.problems = nil
-		f.problemf("", "the file expands to over %d values: use fewer aliases", maxNodes)
-	}
-}
-
-// follow resolves an alias. It returns nil once the file has proved too large.
-func (f *file) follow(node *yaml.Node) *yaml.Node {
-	if f.visited++; f.visited > maxNodes {
-		return nil
-	}
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
 }
 
 func (f *file) decode(key string, node *yaml.Node, into reflect.Value) {
-	if node = f.follow(node); node == nil {
-		return
-	}
-	if !strings.HasPrefix(node.ShortTag(), "!!") || (isNull(node) && node.Anchor != "") {
+	node = yamljson.Resolve(node)
+	if !strings.HasPrefix(node.ShortTag(), "!!") || (yamljson.IsNull(node) && node.Anchor != "") {
 		f.problemf(key, "YAML reads a leading ! or & as markup: put the value in quotes")
 		return
 	}
-	// Templates leave what is unset as "" or {}.
-	if isNull(node) || (node.Kind != yaml.SequenceNode && len(node.Content) == 0 && strings.TrimSpace(node.Value) == "") {
+	// A template prints an unset value as "" or {}, so both keep the default.
+	if yamljson.IsNull(node) || (node.Kind != yaml.SequenceNode && len(node.Content) == 0 && strings.TrimSpace(node.Value) == "") {
 		return
 	}
 	if isScalar, err := decodeScalar(node, into); isScalar {
@@ -69,8 +50,6 @@ func (f *file) decode(key string, node *yaml.Node, into reflect.Value) {
 	}
 }
 
-func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
-
 func (f *file) decodeList(key string, node *yaml.Node, into reflect.Value) {
 	items := node.Content
 	if node.Kind != yaml.SequenceNode {
@@ -87,18 +66,18 @@ func (f *file) decodeList(key string, node *yaml.Node, into reflect.Value) {
 }
 
 func (f *file) decodeMap(key string, node *yaml.Node, into reflect.Value) {
-	spell := strings.TrimSpace
+	normalize := strings.TrimSpace
 	if key == "traffic" || key == "yandex.allow" { // Controllers and namespaces have no capitals.
-		spell = func(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+		normalize = func(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 	}
 	into.Set(reflect.MakeMap(into.Type()))
-	for _, p := range f.pairs(key, node, spell) {
-		name, value := spell(p.key.Value), reflect.New(into.Type().Elem()).Elem()
-		f.lines[below(key, shown(name))] = p.key.Line
-		if isNull(p.value) && value.Kind() == reflect.String {
+	for _, entry := range f.entries(key, node, normalize) {
+		name, value := normalize(entry.Key.Value), reflect.New(into.Type().Elem()).Elem()
+		f.lines[below(key, shown(name))] = entry.Key.Line
+		if yamljson.IsNull(entry.Value) && value.Kind() == reflect.String {
 			f.problemf(below(key, shown(name)), `has no value: give it one, or write "" for an empty one`)
 		}
-		f.decode(below(key, shown(name)), p.value, value)
+		f.decode(below(key, shown(name)), entry.Value, value)
 		into.SetMapIndex(reflect.ValueOf(name), value)
 	}
 }
@@ -109,23 +88,23 @@ func (f *file) decodeStruct(key string, node *yaml.Node, into reflect.Value) {
 		return
 	}
 	names, fields := fieldsOf(into)
-	for _, p := range f.pairs(key, node, fold) {
-		i := slices.IndexFunc(names, func(name string) bool { return fold(name) == fold(p.key.Value) })
-		if i < 0 && node.Style == yaml.FlowStyle && isNull(p.value) && !strings.Contains(p.key.Value, ":") {
-			// This is what YAML makes of the second half of {password: ab,cd}.
-			f.problemAt(p.key.Line, key, "unknown key with no value: put a value that has a comma in quotes")
+	for _, entry := range f.entries(key, node, normalizeKey) {
+		i := slices.IndexFunc(names, func(name string) bool { return normalizeKey(name) == normalizeKey(entry.Key.Value) })
+		if i < 0 && node.Style == yaml.FlowStyle && yamljson.IsNull(entry.Value) && !strings.Contains(entry.Key.Value, ":") {
+			// YAML reads the cd of {password: ab,cd} as a key, which must not be shown.
+			f.problemAt(entry.Key.Line, key, "unknown key with no value: put a value that has a comma in quotes")
 			continue
 		}
 		if i < 0 {
-			typed := shown(p.key.Value)
-			f.problemAt(p.key.Line, key, fmt.Sprintf("unknown key %s: %s", fault.Quote(typed), fault.Hint(typed, names)))
+			typed := shown(entry.Key.Value)
+			f.problemAt(entry.Key.Line, key, fmt.Sprintf("unknown key %s: %s", fault.Quote(typed), fault.Hint(typed, names)))
 			continue
 		}
-		f.lines[below(key, names[i])] = p.key.Line
+		f.lines[below(key, names[i])] = entry.Key.Line
 		if strings.HasSuffix(names[i], "_ref") {
 			f.problemf(below(key, names[i]), "farscale has no secret manager: use %s_file", strings.TrimSuffix(names[i], "_ref"))
 		}
-		f.decode(below(key, names[i]), p.value, fields[i])
+		f.decode(below(key, names[i]), entry.Value, fields[i])
 	}
 }
 
@@ -142,56 +121,35 @@ func fieldsOf(value reflect.Value) (names []string, fields []reflect.Value) {
 	return names, fields
 }
 
-// fold makes one key of bearerTokenFile and bearer_token_file: the file mixes
-// Kubernetes' style with Prometheus's.
-func fold(key string) string {
+// normalizeKey makes bearerTokenFile equal to bearer_token_file, because the file
+// mixes Kubernetes' style with Prometheus's.
+func normalizeKey(key string) string {
 	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(strings.TrimSpace(key)))
 }
 
 var afterKey = regexp.MustCompile(`(?s)([:= ]).+`)
 
-// shown hides what follows a key that was typed like {password:hunter2}.
+// shown returns a key for an error message. YAML reads {password:hunter2}
+// as one key, so everything after a separator is hidden.
 func shown(key string) string { return afterKey.ReplaceAllString(strings.TrimSpace(key), "$1...") }
 
-type pair struct{ key, value *yaml.Node }
-
-// pairs returns a mapping's entries, followed by those of its << merges that it
-// does not override. Keys are equal when identity makes them so.
-func (f *file) pairs(key string, node *yaml.Node, identity func(string) string) []pair {
-	if node = f.follow(node); node == nil {
-		return nil
-	}
+// entries returns a mapping's entries, and reports a key that is set twice.
+// Two keys are the same if normalize makes them equal.
+func (f *file) entries(key string, node *yaml.Node, normalize func(string) string) []yamljson.Entry {
 	if node.Kind != yaml.MappingNode {
 		f.problemf(key, "expected keys and values here, each written like key: value")
 		return nil
 	}
-	var pairs, merged []pair
+	var entries []yamljson.Entry
 	lines := map[string]int{}
-	for entry := range slices.Chunk(node.Content, 2) {
-		name, value := f.follow(entry[0]), entry[1]
-		switch {
-		case name == nil:
-			return nil
-		case name.ShortTag() == "!!merge":
-			parents := []*yaml.Node{value}
-			if value.Kind == yaml.SequenceNode {
-				parents = value.Content
-			}
-			for _, parent := range parents {
-				merged = append(merged, f.pairs(key, parent, identity)...)
-			}
-		case lines[identity(name.Value)] != 0:
-			f.problemAt(name.Line, below(key, shown(name.Value)), fmt.Sprintf("already set on line %d: keep one", lines[identity(name.Value)]))
-		default:
-			lines[identity(name.Value)] = name.Line
-			pairs = append(pairs, pair{name, value})
+	for _, entry := range yamljson.Entries(node, normalize) {
+		name := normalize(entry.Key.Value)
+		if first := lines[name]; first != 0 {
+			f.problemAt(entry.Key.Line, below(key, shown(entry.Key.Value)), fmt.Sprintf("already set on line %d: keep one", first))
+			continue
 		}
+		lines[name] = entry.Key.Line
+		entries = append(entries, entry)
 	}
-	for _, p := range merged {
-		if f.visited++; f.visited <= maxNodes && lines[identity(p.key.Value)] == 0 {
-			lines[identity(p.key.Value)] = p.key.Line
-			pairs = append(pairs, p)
-		}
-	}
-	return pairs
+	return entries
 }

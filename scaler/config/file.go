@@ -13,9 +13,8 @@ const maxProblems = 20
 // file collects what is wrong with one configuration file.
 type file struct {
 	path     string
-	lines    map[string]int // By key, such as prometheus[0].url.
+	lines    map[string]int // The line of each key, such as prometheus[0].url.
 	problems []problem
-	visited  int
 }
 
 type problem struct {
@@ -23,7 +22,7 @@ type problem struct {
 	text string
 }
 
-// problemf records a problem at key's line or, if the file lacks the key, its parent's.
+// problemf records a problem at key's line. If the file lacks the key, it uses the line of the nearest parent.
 func (f *file) problemf(key, format string, args ...any) {
 	written := key
 	for written != "" && f.lines[written] == 0 {

@@ -1,110 +1,46 @@
 package manifest
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/farscale/farscale/scaler/internal/yamljson"
 )
 
-// document holds only JSON's types, with whole numbers as int64, as
-// unstructured objects must.
-type document struct {
-	tree any
-	line int
+// decode returns the documents of text. They hold only JSON's types, with whole
+// numbers as int64, because unstructured objects require that.
+func decode(text []byte) ([]yamljson.Value[any], error) {
+	documents, isJSON := yamljson.JSONValues(text)
+	if !isJSON {
+		for node, err := range yamljson.Documents(text) {
+			if err != nil {
+				return nil, err
+			}
+			keepSpelling(node, keyPath{})
+			document := yamljson.Value[any]{Line: node.Line}
+			if err := node.Decode(&document.Value); err != nil {
+				return nil, err
+			}
+			documents = append(documents, document)
+		}
+	}
+	for i := range documents {
+		documents[i].Value = convertScalars(documents[i].Value, keyPath{})
+	}
+	return documents, nil
 }
 
-func decode(text []byte) ([]document, error) {
-	trimmed := bytes.TrimSpace(text)
-	if !bytes.HasPrefix(trimmed, []byte("{")) && !bytes.HasPrefix(trimmed, []byte("[")) {
-		return decodeYAML(text)
-	}
-	documents, jsonErr := decodeJSON(text)
-	if jsonErr == nil {
-		return documents, nil
-	}
-	// YAML reads JSON with comments, trailing commas or unquoted keys.
-	if documents, err := decodeYAML(text); err == nil {
-		return documents, nil
-	}
-	return nil, jsonErr
-}
+// keyPath is the last three keys that lead to a value.
+type keyPath struct{ grandparent, parent, key string }
 
-func decodeJSON(text []byte) ([]document, error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	var documents []document
-	for line, counted := 1, int64(0); ; {
-		var tree any
-		err := decoder.Decode(&tree)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			line = 1 + bytes.Count(text[:min(syntax.Offset, int64(len(text)))], []byte("\n"))
-			return nil, fmt.Errorf("json: line %d: %w", line, err)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("json: %w: is the file cut short?", err)
-		}
-		read := text[counted:decoder.InputOffset()]
-		line += bytes.Count(read, []byte("\n"))
-		documents = append(documents, document{settle(tree, place{}), line - bytes.Count(bytes.TrimSpace(read), []byte("\n"))})
-		counted = decoder.InputOffset()
-	}
-}
+func (p keyPath) below(key string) keyPath { return keyPath{p.parent, p.key, key} }
 
-func decodeYAML(text []byte) ([]document, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var documents []document
-	for {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, withYAMLAdvice(err, text)
-		}
-		keepSpelling(&node, place{})
-		var tree any
-		if err := node.Decode(&tree); err != nil {
-			return nil, withYAMLAdvice(err, text)
-		}
-		documents = append(documents, document{settle(tree, place{}), node.Content[0].Line})
-	}
-}
-
-// withYAMLAdvice names the usual causes of a syntax error.
-func withYAMLAdvice(err error, text []byte) error {
-	lineStarts := func(prefix string) bool {
-		return bytes.HasPrefix(text, []byte(prefix)) || bytes.Contains(text, []byte("\n"+prefix))
-	}
-	switch {
-	case lineStarts("```"):
-		return fmt.Errorf("%w: remove the ``` lines of Markdown", err)
-	case bytes.Contains(text, []byte("{{")):
-		return fmt.Errorf("%w: if this is a template, render it first, as with helm template", err)
-	case lineStarts("//"):
-		return fmt.Errorf("%w: start comments with #, not //", err)
-	case lineStarts("\t"):
-		return fmt.Errorf("%w: indent with spaces, not tabs", err)
-	case bytes.Contains(text, []byte("\u00a0")):
-		return fmt.Errorf("%w: replace the file's no-break spaces with plain ones", err)
-	}
-	return err
-}
-
-// place is the last three keys on the way to a value.
-type place struct{ grandparent, parent, key string }
-
-func (p place) below(key string) place { return place{p.parent, p.key, key} }
-
-// holdsText reports whether Kubernetes wants a string here, where people leave
-// numbers and booleans unquoted.
-func (p place) holdsText() bool {
+// wantsString reports whether Kubernetes wants a string here. People often leave
+// numbers and booleans unquoted in these fields.
+func (p keyPath) wantsString() bool {
 	switch p.parent {
 	case "labels", "annotations", "matchLabels", "nodeSelector", "data":
 		return true
@@ -125,7 +61,7 @@ func (p place) holdsText() bool {
 }
 
 // keepSpelling marks scalars as strings before YAML reads the label 1.10 as 1.1.
-func keepSpelling(node *yaml.Node, at place) {
+func keepSpelling(node *yaml.Node, at keyPath) {
 	switch node.Kind {
 	case yaml.MappingNode:
 		for i := 0; i+1 < len(node.Content); i += 2 {
@@ -140,31 +76,31 @@ func keepSpelling(node *yaml.Node, at place) {
 			keepSpelling(child, at)
 		}
 	case yaml.ScalarNode:
-		if node.Tag == "!!timestamp" || (at.holdsText() && node.Tag != "!!null") {
+		if node.Tag == "!!timestamp" || (at.wantsString() && node.Tag != "!!null") {
 			node.Tag = "!!str"
 		}
 	case yaml.AliasNode:
 	}
 }
 
-// settle gives every scalar in tree the Go type that Kubernetes expects.
-func settle(tree any, at place) any {
+// convertScalars gives every scalar in tree the Go type that Kubernetes expects.
+func convertScalars(tree any, at keyPath) any {
 	switch value := tree.(type) {
 	case nil, string:
 		return value
 	case map[string]any:
 		for key, child := range value {
-			value[key] = settle(child, at.below(key))
+			value[key] = convertScalars(child, at.below(key))
 		}
 		return value
 	case []any:
 		for i, child := range value {
-			value[i] = settle(child, at)
+			value[i] = convertScalars(child, at)
 		}
 		return value
 	}
 	text := fmt.Sprint(tree)
-	if at.holdsText() {
+	if at.wantsString() {
 		return text
 	}
 	if _, ok := tree.(bool); ok {

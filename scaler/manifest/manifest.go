@@ -31,7 +31,7 @@ func (o Object) Into(typed any) error {
 	return nil
 }
 
-// File is a manifest file as it was when listed.
+// File is a manifest file, with its size and time as of the listing.
 type File struct {
 	Path string
 	fs.FileInfo
@@ -93,7 +93,7 @@ func Load(path string, limit int64) ([]Object, error) {
 	return objects, nil
 }
 
-// Read reads a stream of at most limit bytes, which errors call name.
+// Read reads a stream of at most limit bytes. Errors refer to the stream by name.
 func Read(name string, r io.Reader, limit int64) ([]Object, error) {
 	text, err := readText(name, r, limit)
 	if err != nil {
@@ -109,8 +109,8 @@ func parse(name string, text []byte) ([]Object, error) {
 	}
 	var objects []Object
 	for _, document := range documents {
-		origin := fmt.Sprintf("%s:%d", name, document.line)
-		if objects, err = flatten(objects, document.tree, origin, nil); err != nil {
+		origin := fmt.Sprintf("%s:%d", name, document.Line)
+		if objects, err = flatten(objects, document.Value, origin, nil); err != nil {
 			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
 	}
