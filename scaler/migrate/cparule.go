@@ -5,20 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
+	"github.com/farscale/farscale/scaler/internal/cpa"
 	"github.com/farscale/farscale/scaler/kube"
-	"github.com/farscale/farscale/scaler/source/clustersize"
 )
 
-// addRule checks the rule, and returns its ConfigMap's data, if known.
-// Where CPA would have made its ConfigMap from --default-params, it prints that.
-func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpaFlags) (map[string]string, error) {
+// addRule returns the CPA's rule, or nil if its ConfigMap was not found. Where CPA would
+// have created the ConfigMap from --default-params, addRule adds that ConfigMap to the plan.
+func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpaFlags) (*cpa.Rule, error) {
 	namespace, name, defaults := flags.values["namespace"], flags.values["configmap"], flags.values["default-params"]
 	where := "ConfigMap " + namespace + "/" + name
 	data, found, err := in.configMapData(ctx, namespace, name)
@@ -29,10 +26,10 @@ func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpaFla
 		if defaults != "" {
 			p.warnf("%s: --default-params is not carried over: %s exists and holds the rule, and nothing makes it again if it is deleted", title, where)
 		}
-		return data, checkRule(where, data)
+		return ruleIn(where, data)
 	case defaults == "":
 		p.warnf("%s: %s was not found, so its rule is unchecked: the replicas hold until it exists", title, where)
-		return map[string]string{}, nil
+		return nil, nil //nolint:nilnil // An unknown rule is only a warning.
 	}
 
 	var rules map[string]json.RawMessage
@@ -45,7 +42,8 @@ func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpaFla
 		_ = json.Compact(&compact, rule) // It has been parsed.
 		data[mode] = compact.String()
 	}
-	if err := checkRule("--default-params", data); err != nil {
+	rule, err := ruleIn("--default-params", data)
+	if err != nil {
 		return nil, err
 	}
 	var comments []string
@@ -57,39 +55,19 @@ func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpaFla
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kube.ConfigMaps.Kind},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: data,
 	}})
-	return data, nil
+	return rule, nil
 }
 
-// reachesZero reports whether a ladder among data, which has been checked, has a step of no replicas.
-func reachesZero(data map[string]string) bool {
-	for key, text := range data {
-		var ladder struct {
-			NodesToReplicas, CoresToReplicas [][2]json.Number
-		}
-		if !strings.EqualFold(key, "ladder") || yaml.Unmarshal([]byte(strings.ReplaceAll(text, "\t", " ")), &ladder) != nil {
-			continue
-		}
-		for _, step := range slices.Concat(ladder.NodesToReplicas, ladder.CoresToReplicas) {
-			if replicas, err := step[1].Float64(); err == nil && replicas == 0 {
-				return true
-			}
-		}
-	}
-	return false
-}
+// reachesZero takes an unknown rule to need at least one replica.
+func reachesZero(rule *cpa.Rule) bool { return rule != nil && rule.CanReachZero() }
 
-func checkRule(where string, data map[string]string) error {
-	rules := map[string]string{}
-	for key, rule := range data {
-		if strings.EqualFold(key, "ladder") || strings.EqualFold(key, "linear") {
-			rules[key] = rule
-		}
+func ruleIn(where string, data map[string]string) (*cpa.Rule, error) {
+	if len(cpa.RuleKeys(data)) != 1 {
+		return nil, fmt.Errorf("%s must hold one rule: give it either the key ladder or the key linear", where)
 	}
-	if len(rules) != 1 {
-		return fmt.Errorf("%s must hold one rule: give it either the key ladder or the key linear", where)
+	rule, err := cpa.RuleIn(data)
+	if err != nil {
+		return nil, fmt.Errorf("farscale would refuse the rule in %s: %w", where, err)
 	}
-	if err := check(clustersize.Source{}, rules); err != nil {
-		return fmt.Errorf("farscale would refuse the rule in %s: %w", where, err)
-	}
-	return nil
+	return rule, nil
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/cpa"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -26,7 +27,7 @@ type Source struct{}
 
 // trigger has exactly one of rule, configMap and measure.
 type trigger struct {
-	rule       *rule
+	rule       *cpa.Rule
 	configMap  string
 	measure    string
 	target     float64
@@ -37,9 +38,9 @@ type trigger struct {
 // Parse implements source.Source.
 func (Source) Parse(m *source.Metadata) source.Trigger {
 	t := &trigger{target: 1}
-	switch key := m.OneOf(ladderKey, linearKey, "configMap", "measure"); key {
-	case ladderKey, linearKey:
-		t.rule, _ = source.Parsed(m, key, func(text string) (*rule, error) { return parseRule(key, text) })
+	switch key := m.OneOf(cpa.LadderKey, cpa.LinearKey, "configMap", "measure"); key {
+	case cpa.LadderKey, cpa.LinearKey:
+		t.rule, _ = source.Parsed(m, key, func(text string) (*cpa.Rule, error) { return cpa.ParseRule(key, text) })
 	case "configMap":
 		t.configMap, _ = source.Parsed(m, key, parseConfigMapName)
 	case "measure":
@@ -112,7 +113,7 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 			return source.Reading{}, err
 		}
 	}
-	if rule != nil && rule.includeUnschedulable {
+	if rule != nil && rule.IncludeUnschedulableNodes {
 		filter.includeCordoned, filter.includeNotReady = true, true
 	}
 	if t.fitsTarget {
@@ -128,8 +129,8 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	reading := source.Reading{At: request.Cluster.Now()}
 	switch t.measure {
 	case "":
-		reading.Value = rule.replicas(size)
-		rule.explain(size, request.Evidence)
+		reading.Value = rule.Replicas(float64(size.nodes), size.wholeCores())
+		explainRule(rule, size, request.Evidence)
 	case measureNodes:
 		reading.Value = float64(size.nodes)
 	case measureCores:

@@ -5,70 +5,69 @@ import (
 	"math"
 	"slices"
 
+	"github.com/farscale/farscale/scaler/internal/cpa"
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// explain shows the rule's working, and charts the term that decides.
-func (r *rule) explain(s size, evidence *source.Evidence) {
+// explainRule shows the rule's calculation, and charts the term that decides the count.
+func explainRule(rule *cpa.Rule, s size, evidence *source.Evidence) {
 	if evidence == nil {
 		return
 	}
-	for _, key := range r.ignoredKeys {
+	for _, key := range rule.IgnoredKeys {
 		evidence.Warn("IgnoredRuleKey", key+" belongs to linear rules, and has no effect in a ladder", "remove "+key+" from the ladder")
 	}
-	for _, use := range []struct {
-		term  term
-		unit  string
-		count float64
-	}{{r.byNodes, measureNodes, float64(s.nodes)}, {r.byCores, measureCores, s.wholeCores()}} {
-		if use.term == nil {
-			continue
-		}
-		here := source.Point{Size: use.count, Replicas: use.term.replicas(use.count)}
-		evidence.Stepf("%s %s: %s = %s", source.Number(use.count), use.unit, use.term.working(use.count), source.Number(here.Replicas))
-		if evidence.Chart == nil || here.Replicas > evidence.Chart.Here.Replicas {
-			evidence.Chart = &source.Chart{Unit: use.unit, Here: here}
-			for _, corner := range use.term.corners(use.count) {
-				evidence.Chart.Points = append(evidence.Chart.Points, source.Point{Size: corner, Replicas: use.term.replicas(corner)})
-			}
-		}
-	}
-	if replicas := r.replicas(s); replicas > evidence.Chart.Here.Replicas {
+	nodes, cores := float64(s.nodes), s.wholeCores()
+	explainTerm(rule.ByNodes, nodes, measureNodes, evidence)
+	explainTerm(rule.ByCores, cores, measureCores, evidence)
+	if replicas := rule.Replicas(nodes, cores); replicas > evidence.Chart.Here.Replicas {
 		evidence.Stepf("preventSinglePointFailure raises it to %s", source.Number(replicas))
 	}
 }
 
-func (l ladder) working(count float64) string {
-	s := l.stepAt(count)
-	return fmt.Sprintf("step [%s,%s]", source.Number(s.threshold), source.Number(s.replicas))
+func explainTerm(term cpa.Term, count float64, unit string, evidence *source.Evidence) {
+	var calculation string
+	var thresholds []float64
+	switch term := term.(type) {
+	case nil:
+		return
+	case cpa.Ladder:
+		reached := term.StepAt(count)
+		calculation = fmt.Sprintf("step [%s,%s]", source.Number(reached.Threshold), source.Number(reached.Replicas))
+		for _, step := range term {
+			thresholds = append(thresholds, step.Threshold)
+		}
+	case cpa.Linear:
+		calculation, thresholds = linearCalculation(term, count), linearThresholds(term, count)
+	}
+	here := source.Point{Size: count, Replicas: term.Replicas(count)}
+	evidence.Stepf("%s %s: %s = %s", source.Number(count), unit, calculation, source.Number(here.Replicas))
+	if evidence.Chart == nil || here.Replicas > evidence.Chart.Here.Replicas {
+		evidence.Chart = &source.Chart{Unit: unit, Here: here}
+		for _, threshold := range thresholds {
+			evidence.Chart.Points = append(evidence.Chart.Points, source.Point{Size: threshold, Replicas: term.Replicas(threshold)})
+		}
+	}
 }
 
-func (l ladder) corners(float64) []float64 {
-	corners := make([]float64, len(l))
-	for i, s := range l {
-		corners[i] = s.threshold
+func linearCalculation(l cpa.Linear, count float64) string {
+	division := fmt.Sprintf("ceil(%s / %v)", source.Number(count), l.PerReplica)
+	switch unbounded := math.Ceil(count / l.PerReplica); {
+	case unbounded < l.Replicas(count):
+		return division + ", raised to min"
+	case unbounded > l.Replicas(count):
+		return division + ", cut to max"
 	}
-	return corners
+	return division
 }
 
-func (l linear) working(count float64) string {
-	working := fmt.Sprintf("ceil(%s / %v)", source.Number(count), l.perReplica)
-	switch unbounded := math.Ceil(count / l.perReplica); {
-	case unbounded < l.replicas(count):
-		return working + ", raised to min"
-	case unbounded > l.replicas(count):
-		return working + ", cut to max"
+// linearThresholds returns the sizes near count at which the replica count changes.
+func linearThresholds(l cpa.Linear, count float64) []float64 {
+	const stepsEachWay = 3
+	stepWidth := max(l.PerReplica, 1)
+	var thresholds []float64
+	for i := -stepsEachWay; i <= stepsEachWay; i++ {
+		thresholds = append(thresholds, max(0, math.Floor((math.Ceil(count/stepWidth)+float64(i-1))*stepWidth)+1))
 	}
-	return working
-}
-
-// corners returns the smallest count of each of the nearest few steps.
-func (l linear) corners(count float64) []float64 {
-	const reach = 3
-	stride := max(l.perReplica, 1)
-	var corners []float64
-	for i := -reach; i <= reach; i++ {
-		corners = append(corners, max(0, math.Floor((math.Ceil(count/stride)+float64(i-1))*stride)+1))
-	}
-	return slices.CompactFunc(corners, func(a, b float64) bool { return l.replicas(a) == l.replicas(b) })
+	return slices.CompactFunc(thresholds, func(a, b float64) bool { return l.Replicas(a) == l.Replicas(b) })
 }
