@@ -123,20 +123,7 @@ func (o *explainOptions) print(command *cobra.Command, response *pb.ExplainRespo
 		command.PrintErrln("No ScaledObject or ScaledJob has a farscale trigger.")
 		return nil
 	}
-	s := newScreen(out)
-	if o.allNamespaces {
-		s.table(objects)
-	} else {
-		for i, object := range objects {
-			if i > 0 {
-				s.line("")
-				s.line(s.paint(faint, strings.Repeat("─", s.width)))
-			}
-			s.object(object)
-		}
-	}
-	_, err := s.text.WriteTo(out)
-	return err
+	return printText(out, objects, o.allNamespaces)
 }
 
 func anyTrigger(response *pb.ExplainResponse, test func(*pb.Trigger) bool) bool {

@@ -11,7 +11,7 @@ import (
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 )
 
-// printData writes every field, so that a script need not know what an absent one means.
+// printData writes JSON or YAML. It includes empty fields, so that scripts need not handle missing ones.
 func printData(out io.Writer, response *pb.ExplainResponse, format string) error {
 	data, err := protojson.MarshalOptions{EmitUnpopulated: true}.Marshal(response)
 	if err != nil {
@@ -23,7 +23,7 @@ func printData(out io.Writer, response *pb.ExplainResponse, format string) error
 		}
 		return err
 	}
-	// protojson varies its spaces on purpose.
+	// protojson varies its spacing on purpose, so indent again to get stable output.
 	var indented bytes.Buffer
 	if err := json.Indent(&indented, data, "", "  "); err != nil {
 		return err

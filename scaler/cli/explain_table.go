@@ -9,11 +9,12 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	pb "github.com/farscale/farscale/proto/farscale/v1"
+	"github.com/farscale/farscale/scaler/internal/render"
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// table has one line for each object, and no space within a cell, for awk.
-func (s *screen) table(objects []*pb.ScaledObject) {
+// table prints one line for each object. No cell contains a space, so that awk can split the lines.
+func (s explainScreen) table(objects []*pb.ScaledObject) {
 	rows := [][]string{{"NAMESPACE", "NAME", "TARGET", "CURRENT", "REPLICAS", "TRIGGERS", "STATUS"}}
 	for _, o := range objects {
 		name, replicas := o.GetName(), countCell(o.GetReplicas())
@@ -36,9 +37,7 @@ func (s *screen) table(objects []*pb.ScaledObject) {
 			cmp.Or(strings.Join(triggers, ","), "-"), s.statusCell(o),
 		})
 	}
-	for _, line := range columns(rows, 3) {
-		s.line(line)
-	}
+	s.Table(rows)
 }
 
 func countCell(count *wrapperspb.Int32Value) string {
@@ -48,22 +47,22 @@ func countCell(count *wrapperspb.Int32Value) string {
 	return strconv.Itoa(int(count.GetValue()))
 }
 
-func (s *screen) statusCell(o *pb.ScaledObject) string {
+func (s explainScreen) statusCell(o *pb.ScaledObject) string {
 	var codes []string
-	add := func(with style, code string) {
-		if painted := s.paint(with, code); code != "" && !slices.Contains(codes, painted) {
+	add := func(style render.Style, code string) {
+		if painted := s.Paint(style, code); code != "" && !slices.Contains(codes, painted) {
 			codes = append(codes, painted)
 		}
 	}
 	for _, t := range o.GetTriggers() {
-		add(red, t.GetErrorClass())
+		add(render.Red, t.GetErrorClass())
 	}
 	for _, f := range o.GetFindings() {
 		if isError(f) {
-			add(red, f.GetCode())
+			add(render.Red, f.GetCode())
 		} else {
-			add(yellow, f.GetCode())
+			add(render.Yellow, f.GetCode())
 		}
 	}
-	return cmp.Or(strings.Join(codes, ","), s.paint(green, "OK"))
+	return cmp.Or(strings.Join(codes, ","), s.Paint(render.Green, "OK"))
 }

@@ -214,16 +214,6 @@ func TestExplainKeepsALargeClusterToOneScreen(t *testing.T) {
 	}
 }
 
-func TestExplainColourLeavesTheLayoutAlone(t *testing.T) {
-	rows := func(s *screen) string {
-		return strings.Join(columns([][]string{{s.paint(red, "a"), "b"}, {"long", s.paint(bold, "c")}}, 2), "\n")
-	}
-	plain, painted := rows(&screen{}), rows(&screen{coloured: true})
-	if plain != "a     b\nlong  c" || painted == plain || paintCode.ReplaceAllString(painted, "") != plain {
-		t.Errorf("%q and %q", plain, painted)
-	}
-}
-
 func TestExplainCompletes(t *testing.T) {
 	snapshot := explainSnapshot(t, explainedDNS)
 	for begun, want := range map[string]string{"d": "dns\n:4\n", "x": ":4\n", "-o=": "json\nyaml\n:4\n"} {

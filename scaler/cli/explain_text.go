@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/render"
 	"github.com/farscale/farscale/scaler/source"
 )
 
@@ -20,25 +22,45 @@ const (
 	maxReadLines = 3
 )
 
-// object prints the answer first, then its working, then what to do.
-func (s *screen) object(o *pb.ScaledObject) {
-	title := s.paint(bold, o.GetKind()+" "+o.GetNamespace()+"/"+o.GetName())
+// explainScreen prints explain's messages for people.
+type explainScreen struct{ *render.Screen }
+
+// printText prints each object in full, or all of them as one table.
+func printText(out io.Writer, objects []*pb.ScaledObject, asTable bool) error {
+	s := explainScreen{render.NewScreen(out)}
+	if asTable {
+		s.table(objects)
+		return s.Flush()
+	}
+	for i, object := range objects {
+		if i > 0 {
+			s.Line("")
+			s.Divider()
+		}
+		s.object(object)
+	}
+	return s.Flush()
+}
+
+// object prints the replica count first, then how it was calculated, then what to fix.
+func (s explainScreen) object(o *pb.ScaledObject) {
+	title := s.Paint(render.Bold, o.GetKind()+" "+o.GetNamespace()+"/"+o.GetName())
 	if o.GetScaleTarget() != "" {
 		title += " scales " + o.GetScaleTarget()
 	}
-	s.line(title + ": " + s.paint(bold, verdict(o)))
+	s.Line(title + ": " + s.Paint(render.Bold, verdict(o)))
 
 	for _, t := range o.GetTriggers() {
-		s.line("")
+		s.Line("")
 		s.trigger(t)
 	}
-	s.line("")
-	s.line(s.paint(bold, "Decision"))
-	s.field("steps", s.fold(o.GetSteps()...)...)
-	s.field("result", s.paint(bold, verdict(o)))
-	s.field("unchecked", s.fold(o.GetUnchecked()...)...)
+	s.Line("")
+	s.Line(s.Paint(render.Bold, "Decision"))
+	s.Field("steps", s.WrapList(o.GetSteps()...)...)
+	s.Field("result", s.Paint(render.Bold, verdict(o)))
+	s.Field("unchecked", s.WrapList(o.GetUnchecked()...)...)
 	for _, f := range o.GetFindings() {
-		s.line("")
+		s.Line("")
 		s.finding(f)
 	}
 }
@@ -80,89 +102,89 @@ func triggerName(t *pb.Trigger) string {
 	return t.GetMetric()
 }
 
-func (s *screen) trigger(t *pb.Trigger) {
+func (s explainScreen) trigger(t *pb.Trigger) {
 	title := fmt.Sprintf("Trigger %d: %s", t.GetIndex()+1, triggerName(t))
 	if t.GetName() != "" {
 		title += " (" + t.GetName() + ")"
 	}
-	state := s.paint(faint, "inactive")
+	state := s.Paint(render.Faint, "inactive")
 	if t.GetError() != "" {
-		state = s.paint(red, "failing")
+		state = s.Paint(render.Red, "failing")
 	} else if t.GetActive() {
-		state = s.paint(green, "active")
+		state = s.Paint(render.Green, "active")
 	}
-	s.line(s.paint(bold, title) + ", " + state)
+	s.Line(s.Paint(render.Bold, title) + ", " + state)
 
 	evidence := t.GetEvidence()
 	var read []string
 	for _, text := range evidence.GetRead() {
-		read = append(read, s.fold(fault.Clip(text, maxReadLines*(s.width-labelWidth-labelWidth)))...)
+		read = append(read, s.WrapList(fault.Clip(text, maxReadLines*(s.FieldWidth()-render.LabelWidth)))...)
 	}
-	s.field("read", read...)
-	s.field("counted", s.items(evidence.GetCounted())...)
-	s.field("left out", s.items(evidence.GetLeftOut())...)
-	s.field("rule", s.chart(evidence.GetChart())...)
-	s.field("working", s.fold(evidence.GetSteps()...)...)
+	s.Field("read", read...)
+	s.Field("counted", s.items(evidence.GetCounted())...)
+	s.Field("left out", s.items(evidence.GetLeftOut())...)
+	s.Field("rule", s.chart(evidence.GetChart())...)
+	s.Field("working", s.WrapList(evidence.GetSteps()...)...)
 	if t.GetError() != "" {
 		s.failure(t)
 		return
 	}
-	value := fmt.Sprintf("%s, against a target of %s", s.paint(bold, source.Number(t.GetValue().GetValue())), source.Number(t.GetTarget()))
+	value := fmt.Sprintf("%s, against a target of %s", s.Paint(render.Bold, source.Number(t.GetValue().GetValue())), source.Number(t.GetTarget()))
 	if t.GetMetricType() == "AverageValue" {
 		value += " per replica"
 	}
 	if age := time.Duration(t.GetAgeSeconds()) * time.Second; age > 0 {
-		value += s.paint(faint, fmt.Sprintf(" (data %s old)", age))
+		value += s.Paint(render.Faint, fmt.Sprintf(" (data %s old)", age))
 	}
-	s.field("value", value)
+	s.Field("value", value)
 	if t.GetReplicas() != nil {
-		s.field("asks for", evidence.GetDivision()+" = "+s.paint(bold, fmt.Sprint(t.GetReplicas().GetValue())))
+		s.Field("asks for", evidence.GetDivision()+" = "+s.Paint(render.Bold, fmt.Sprint(t.GetReplicas().GetValue())))
 	}
 }
 
-// failure keeps a command at the end of a message on one line, to be pasted.
-func (s *screen) failure(t *pb.Trigger) {
+// failure prints a trigger's error. A kubectl command at its end stays on one line, so that it can be pasted.
+func (s explainScreen) failure(t *pb.Trigger) {
 	message, command, hasCommand := strings.Cut(t.GetError(), ": kubectl ")
 	if hasCommand {
 		message += ":"
 	}
-	s.field("error", wrapWords(s.paint(red, t.GetErrorClass())+": "+message, s.width-labelWidth, "")...)
+	s.Field("error", s.Wrap(s.Paint(render.Red, t.GetErrorClass())+": "+message)...)
 	if hasCommand {
-		s.field("", s.paint(cyan, "kubectl "+command))
+		s.Field("", s.Paint(render.Cyan, "kubectl "+command))
 	}
 }
 
-func (s *screen) finding(f *pb.Finding) {
-	heading := s.paint(yellow, "Warning: "+f.GetCode())
+func (s explainScreen) finding(f *pb.Finding) {
+	heading := s.Paint(render.Yellow, "Warning: "+f.GetCode())
 	if isError(f) {
-		heading = s.paint(red, "Error: "+f.GetCode())
+		heading = s.Paint(render.Red, "Error: "+f.GetCode())
 	}
-	s.line(heading)
-	s.field("cause", wrapWords(f.GetMessage(), s.width-labelWidth, "")...)
-	// A fix of several lines is to be pasted, and so is never folded.
+	s.Line(heading)
+	s.Field("cause", s.Wrap(f.GetMessage())...)
+	// A command or a manifest is meant to be pasted, so it is never wrapped.
 	fix := strings.Split(f.GetFix(), "\n")
 	if len(fix) == 1 && !strings.HasPrefix(fix[0], "kubectl ") {
-		s.field("fix", wrapWords(fix[0], s.width-labelWidth, "")...)
+		s.Field("fix", s.Wrap(fix[0])...)
 		return
 	}
 	for i, line := range fix {
 		if strings.HasPrefix(line, "#") {
-			fix[i] = s.paint(faint, line)
+			fix[i] = s.Paint(render.Faint, line)
 		} else {
-			fix[i] = s.paint(cyan, line)
+			fix[i] = s.Paint(render.Cyan, line)
 		}
 	}
-	s.field("fix", fix...)
+	s.Field("fix", fix...)
 }
 
-// items lists a few one by one. More are grouped by their note, the commonest first.
-func (s *screen) items(items []*pb.Item) []string {
+// items gives each item a row. If there are too many, it groups them by their note, largest group first.
+func (s explainScreen) items(items []*pb.Item) []string {
 	var rows [][]string
 	if len(items) <= maxItemRows {
 		for _, item := range items {
 			rows = append(rows, []string{item.GetName(), item.GetNote()})
 		}
-		return columns(rows, 2)
+		return render.Columns(rows)
 	}
 
 	var notes []string
@@ -186,7 +208,7 @@ func (s *screen) items(items []*pb.Item) []string {
 		rows, rest = append(rows, []string{name, note}), rest-len(names[note])
 	}
 	if rest > 0 {
-		rows = append(rows, []string{s.paint(faint, fmt.Sprintf("and %d others (-o yaml lists all %d)", rest, len(items)))})
+		rows = append(rows, []string{s.Paint(render.Faint, fmt.Sprintf("and %d others (-o yaml lists all %d)", rest, len(items)))})
 	}
-	return columns(rows, 2)
+	return render.Columns(rows)
 }
