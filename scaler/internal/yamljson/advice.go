@@ -6,9 +6,14 @@ import (
 	"regexp"
 )
 
-const templateAdvice = "if this is a template, render it first, as with helm template"
+const (
+	noBreakSpace = "\u00a0"
 
-// usualCauses are in order of how surely each one is a mistake.
+	noBreakSpaceAdvice = "replace the no-break spaces with plain ones"
+	templateAdvice     = "if this is a template, render it first, as with helm template"
+)
+
+// usualCauses are tried in order. The later signs also occur in correct files.
 var usualCauses = []struct {
 	sign     *regexp.Regexp
 	advice   string
@@ -18,7 +23,7 @@ var usualCauses = []struct {
 	{sign: regexp.MustCompile(`(?m)^ *\t`), advice: "indent with spaces, not tabs", yamlOnly: true},
 	{sign: regexp.MustCompile(`(?m)(^|[\s,])(//|/\*\s)`), advice: "start comments with #, not // or /*"},
 	{sign: regexp.MustCompile(`\{\{`), advice: templateAdvice},
-	{sign: regexp.MustCompile("\u00a0"), advice: "replace the no-break spaces with plain ones"},
+	{sign: regexp.MustCompile(noBreakSpace), advice: noBreakSpaceAdvice},
 	{sign: regexp.MustCompile("[\u201c\u201d]"), advice: "replace the curly quotes with plain ones"},
 }
 

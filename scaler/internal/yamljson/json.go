@@ -109,7 +109,8 @@ func (d *jsonDecoder) node() (*yaml.Node, error) {
 	case nil:
 		node.Value = "null"
 	case json.Delim:
-		if node.Kind = yaml.SequenceNode; token == '{' {
+		node.Kind = yaml.SequenceNode
+		if token == '{' {
 			node.Kind = yaml.MappingNode
 		}
 		for d.More() {

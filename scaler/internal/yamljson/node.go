@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -58,7 +59,7 @@ func mergedMappings(value *yaml.Node) []*yaml.Node {
 // aliasAllowance is how many values aliases may add, besides one for each byte of the text.
 const aliasAllowance = 200_000
 
-// checker refuses valid YAML that none of our readers could use.
+// checker refuses YAML that is valid, but that cannot be what its author meant.
 type checker struct {
 	sizes     map[*yaml.Node]int // The number of values in each anchor, once it has ended.
 	allowance int
@@ -80,7 +81,7 @@ func (c *checker) check(node *yaml.Node) (int, error) {
 	size := 1
 	for i, child := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
-			if err := checkEntry(child, node.Content[i+1]); err != nil {
+			if err := checkEntry(node, child, node.Content[i+1]); err != nil {
 				return 0, fmt.Errorf("line %d: %w", child.Line, err)
 			}
 		}
@@ -96,10 +97,14 @@ func (c *checker) check(node *yaml.Node) (int, error) {
 	return size, nil
 }
 
-func checkEntry(key, value *yaml.Node) error {
+func checkEntry(mapping, key, value *yaml.Node) error {
 	if key = Resolve(key); key.Kind != yaml.ScalarNode {
 		// YAML reads {{ .Values.name }} as a mapping whose key is a mapping.
 		return errors.New("a key is not plain text: " + templateAdvice)
+	}
+	if mapping.Style != yaml.FlowStyle && strings.HasPrefix(key.Value, noBreakSpace) && !strings.HasPrefix(mapping.Content[0].Value, noBreakSpace) {
+		// Text copied from a web page looks indented, but YAML would put the key at the top level.
+		return errors.New("this line is not indented with spaces: " + noBreakSpaceAdvice)
 	}
 	if isMerge(key) && slices.ContainsFunc(mergedMappings(value), func(n *yaml.Node) bool { return Resolve(n).Kind != yaml.MappingNode }) {
 		return errors.New("<< merges only keys and values: write it like <<: *name")

@@ -66,6 +66,7 @@ func TestErrorsGiveAdviceAndRepeatNoText(t *testing.T) {
 		"a: {{ .Values.Z }}":                 "line 1: a key is not plain text: if this is a template",
 		"a:\u00a0Z\nb: 1\n":                  "no-break spaces",
 		"{\"a\": \u201cZ\", \"b\": [\u201d}": "curly quotes",
+		"spec:\n\u00a0 replicas: Z":          "line 2: this line is not indented with spaces: replace the no-break spaces",
 		"a: 1\nb: *Z":                        "line 2: a value starts with *",
 		"{}\n{\"a\": \"b\" Z}":               "json: line 2, column 11: unexpected character",
 		`{"a": "Z`:                           "cut short",
