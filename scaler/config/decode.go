@@ -14,7 +14,7 @@ import (
 	"github.com/farscale/farscale/scaler/internal/yamljson"
 )
 
-// decodeInto follows the yaml tags itself, because the library's decoder is
+// decodeInto fills cfg by its yaml tags. It does not use the library's decoder, which is
 // case-sensitive, forgets where a key was, and quotes values in its errors.
 func (f *file) decodeInto(cfg *Config, root *yaml.Node) {
 	f.lines[""] = root.Line

@@ -15,7 +15,7 @@ import (
 	"github.com/farscale/farscale/scaler/internal/quantity"
 )
 
-// decodeScalar fills a type that is written as one value, and reports whether into is one.
+// decodeScalar fills into if its type is written as one value, and reports whether it is such a type.
 func decodeScalar(node *yaml.Node, into reflect.Value) (bool, error) {
 	text := strings.TrimSpace(node.Value)
 	var err error

@@ -6,23 +6,23 @@ import (
 	"time"
 )
 
-// First is the wait for a read's first outcome. All callers share one deadline,
-// so that a backend that hangs delays KEDA once, and not at every poll.
+// First lets callers wait for a read's first result or error. They all share one
+// deadline, so a backend that hangs delays KEDA once, and not at every poll.
 type First struct {
 	deadline time.Time
 	done     chan struct{}
 	once     sync.Once
 }
 
-// NewFirst starts a wait of at most patience.
-func NewFirst(patience time.Duration) *First {
-	return &First{deadline: time.Now().Add(patience), done: make(chan struct{})}
+// NewFirst returns a First whose deadline is timeout from now.
+func NewFirst(timeout time.Duration) *First {
+	return &First{deadline: time.Now().Add(timeout), done: make(chan struct{})}
 }
 
-// Done marks the first outcome. Later calls do nothing.
+// Done ends the wait for every caller. Later calls do nothing.
 func (f *First) Done() { f.once.Do(func() { close(f.done) }) }
 
-// Wait reports whether there is an outcome by the deadline, or the end of ctx.
+// Wait blocks until Done is called, the deadline passes or ctx ends. It reports whether Done was called.
 func (f *First) Wait(ctx context.Context) bool {
 	select {
 	case <-f.done:

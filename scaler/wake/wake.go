@@ -1,17 +1,17 @@
 // Package wake tells a push stream when the data behind its last reading has
 // changed, so that no stream needs a ticker.
 //
-// Whoever hands out data adds the reading's Waiter to that data's topic before
-// reading it, and notifies the topic after changing it.
+// Each piece of data has a topic. The data's owner adds a Waiter to the topic before
+// it reads the data, and notifies the topic after it changes the data.
 package wake
 
 import "sync"
 
 // Waiter collects the topics that one reading depended on. It belongs to one
-// goroutine. Polls, which wait for nothing, pass nil.
+// goroutine. A poll does not wait for changes, so it passes nil.
 type Waiter struct {
-	woken chan struct{}
-	leave []func()
+	woken       chan struct{}
+	unsubscribe []func()
 }
 
 // NewWaiter returns a Waiter with no topics.
@@ -22,12 +22,12 @@ func NewWaiter() *Waiter {
 // Woken receives once after any number of notifications.
 func (w *Waiter) Woken() <-chan struct{} { return w.woken }
 
-// Reset leaves every topic and forgets a pending notification.
+// Reset unsubscribes from every topic, and drops a pending notification.
 func (w *Waiter) Reset() {
-	for _, leave := range w.leave {
-		leave()
+	for _, unsubscribe := range w.unsubscribe {
+		unsubscribe()
 	}
-	w.leave = nil
+	w.unsubscribe = nil
 	select {
 	case <-w.woken:
 	default:
@@ -37,11 +37,11 @@ func (w *Waiter) Reset() {
 // Topics is a set of waiters by key. The zero value is ready to use.
 type Topics[K comparable] struct {
 	mu      sync.Mutex
-	waiters map[K]audience
+	waiters map[K]subscribers
 }
 
-// audience is one topic's waiters. Most topics have one, which needs no map.
-type audience struct {
+// subscribers holds one topic's waiters. Most topics have one, which needs no map.
+type subscribers struct {
 	one    *Waiter
 	others map[*Waiter]struct{}
 }
@@ -53,32 +53,32 @@ func (t *Topics[K]) Add(key K, w *Waiter) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a := t.waiters[key]
-	switch _, added := a.others[w]; {
-	case added || a.one == w:
+	s := t.waiters[key]
+	switch _, added := s.others[w]; {
+	case added || s.one == w:
 		return
-	case a.one == nil:
-		a.one = w
-	case a.others == nil:
-		a.others = map[*Waiter]struct{}{w: {}}
+	case s.one == nil:
+		s.one = w
+	case s.others == nil:
+		s.others = map[*Waiter]struct{}{w: {}}
 	default:
-		a.others[w] = struct{}{}
+		s.others[w] = struct{}{}
 	}
 	if t.waiters == nil {
-		t.waiters = map[K]audience{}
+		t.waiters = map[K]subscribers{}
 	}
-	t.waiters[key] = a
-	w.leave = append(w.leave, func() { t.remove(key, w) })
+	t.waiters[key] = s
+	w.unsubscribe = append(w.unsubscribe, func() { t.remove(key, w) })
 }
 
 func (t *Topics[K]) remove(key K, w *Waiter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a := t.waiters[key]
-	if delete(a.others, w); a.one == w {
-		a.one = nil
+	s := t.waiters[key]
+	if delete(s.others, w); s.one == w {
+		s.one = nil
 	}
-	if t.waiters[key] = a; a.one == nil && len(a.others) == 0 {
+	if t.waiters[key] = s; s.one == nil && len(s.others) == 0 {
 		delete(t.waiters, key)
 	}
 	if len(t.waiters) == 0 {
@@ -97,23 +97,23 @@ func (t *Topics[K]) Notify(key K) {
 func (t *Topics[K]) NotifyAll() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, a := range t.waiters {
-		a.wake()
+	for _, s := range t.waiters {
+		s.wake()
 	}
 }
 
-// Awaited reports whether anyone is waiting: such data is not idle.
+// Awaited reports whether any topic has a waiter. Data that has one is still in use.
 func (t *Topics[K]) Awaited() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.waiters) > 0
 }
 
-func (a audience) wake() {
-	if a.one != nil {
-		a.one.wake()
+func (s subscribers) wake() {
+	if s.one != nil {
+		s.one.wake()
 	}
-	for w := range a.others {
+	for w := range s.others {
 		w.wake()
 	}
 }

@@ -20,7 +20,7 @@ type Group struct {
 // BackendGroup splits a route's requests between backends.
 type BackendGroup struct {
 	Group
-	// Stream says that it passes on TCP connections, and has no request metrics.
+	// Stream is true for a group that forwards TCP connections. Such a group has no request metrics.
 	Stream   bool
 	Backends []Backend
 }
@@ -29,18 +29,18 @@ type BackendGroup struct {
 type Backend struct {
 	Name         string
 	TargetGroups []ID
-	// Drained says that its weight gives it no requests.
+	// Drained is true if the backend's weight is 0, so that it gets no requests.
 	Drained bool
 }
 
-type backendGroupWire struct {
+type backendGroupJSON struct {
 	Group
-	HTTP   backendsWire  `json:"http"`
-	GRPC   backendsWire  `json:"grpc"`
-	Stream *backendsWire `json:"stream"`
+	HTTP   backendsJSON  `json:"http"`
+	GRPC   backendsJSON  `json:"grpc"`
+	Stream *backendsJSON `json:"stream"`
 }
 
-type backendsWire struct {
+type backendsJSON struct {
 	Backends []struct {
 		Name         string  `json:"name"`
 		Weight       *number `json:"backendWeight"`
@@ -50,7 +50,7 @@ type backendsWire struct {
 	} `json:"backends"`
 }
 
-func (w *backendGroupWire) trim() *BackendGroup {
+func (w *backendGroupJSON) trim() *BackendGroup {
 	group := &BackendGroup{Group: w.Group, Stream: w.Stream != nil}
 	backends := slices.Concat(w.HTTP.Backends, w.GRPC.Backends)
 	if group.Stream {
@@ -75,36 +75,36 @@ func (c *Client) LocateBackendGroup(ctx context.Context, id ID) (Group, error) {
 func (c *Client) group(ctx context.Context, collection, noun string, id ID) (Group, error) {
 	group, err := getALB[Group](ctx, c, collection+url.PathEscape(string(id)), noun+string(id))
 	if err == nil && (group.ID != id || group.FolderID == "") {
-		err = c.alb.garbled()
+		err = c.alb.malformedAnswer()
 	}
 	return group, err
 }
 
-// BackendGroups returns all of a folder's backend groups, or an error: never some.
+// BackendGroups returns all of a folder's backend groups. If any page fails, it returns only the error.
 func (c *Client) BackendGroups(ctx context.Context, folder ID) ([]*BackendGroup, error) {
 	var groups []*BackendGroup
 	query := url.Values{"folderId": {string(folder)}, "pageSize": {"1000"}}
 	seenPages, seenGroups := map[string]bool{}, map[ID]bool{}
 	for {
 		page, err := getALB[struct {
-			Groups []backendGroupWire `json:"backendGroups"`
+			Groups []backendGroupJSON `json:"backendGroups"`
 			Next   string             `json:"nextPageToken"`
 		}](ctx, c, "backendGroups?"+query.Encode(), "folder "+string(folder))
 		if err != nil {
 			return nil, err
 		}
-		for _, wire := range page.Groups {
+		for _, listed := range page.Groups {
 			// Pages can overlap when a group is created between two of them.
-			if !seenGroups[wire.ID] {
-				seenGroups[wire.ID] = true
-				groups = append(groups, wire.trim())
+			if !seenGroups[listed.ID] {
+				seenGroups[listed.ID] = true
+				groups = append(groups, listed.trim())
 			}
 		}
 		if page.Next == "" {
 			return groups, nil
 		}
 		if seenPages[page.Next] {
-			return nil, c.alb.garbled()
+			return nil, c.alb.malformedAnswer()
 		}
 		seenPages[page.Next] = true
 		query.Set("pageToken", page.Next)

@@ -22,7 +22,7 @@ const maxConnections = 8
 // Client is safe for concurrent use. Every error of its calls is a fault.
 type Client struct {
 	alb, monitoring *service
-	tokens          *tokens
+	tokens          *tokenCache
 }
 
 // New returns a client for cfg.Yandex, which must be set. It reads no file and
@@ -55,12 +55,12 @@ func New(cfg config.Config) (*Client, error) {
 		problems = append(problems, errors.New("set exactly one of yandex.serviceAccountKeyFile and yandex.federation"))
 	case federation == nil:
 		iam := connect("Yandex IAM", "iam", cmp.Or(endpoints.IAM, defaultIAM), "")
-		c.tokens = newTokens(keyLogin(iam, keyFile), cfg.Freshness.Failure)
+		c.tokens = newTokenCache(keyLogin(iam, keyFile), cfg.Freshness.Failure)
 	case federation.ServiceAccountID == "" || federation.TokenFile == "":
 		problems = append(problems, errors.New("set both serviceAccountId and tokenFile in yandex.federation"))
 	default:
 		auth := connect("Yandex's token exchange", "auth", cmp.Or(endpoints.Auth, "https://auth.yandex.cloud"), "")
-		c.tokens = newTokens(federatedLogin(auth, *federation), cfg.Freshness.Failure)
+		c.tokens = newTokenCache(federatedLogin(auth, *federation), cfg.Freshness.Failure)
 	}
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
@@ -68,8 +68,8 @@ func New(cfg config.Config) (*Client, error) {
 	return c, nil
 }
 
-// call sends an authenticated request. A token can be revoked before its time,
-// so a 401 gets one more try with a new one.
+// call sends an authenticated request. A token can be revoked before it expires,
+// so after a 401 it tries once more with a new token.
 func (c *Client) call(ctx context.Context, to *service, r request) ([]byte, error) {
 	for retried := false; ; retried = true {
 		var err error
@@ -83,12 +83,12 @@ func (c *Client) call(ctx context.Context, to *service, r request) ([]byte, erro
 		case answer.status == http.StatusOK:
 			return answer.body, nil
 		case answer.status != http.StatusUnauthorized || retried:
-			return nil, refusal(to, r, answer)
+			return nil, statusError(to, r, answer)
 		}
 	}
 }
 
-func refusal(from *service, r request, answer response) error {
+func statusError(from *service, r request, answer response) error {
 	switch answer.status {
 	case http.StatusUnauthorized:
 		return fault.Denied("%s rejects farscale's new token: check the service account under yandex in farscale's configuration", from.name)
@@ -100,7 +100,7 @@ func refusal(from *service, r request, answer response) error {
 		var status struct {
 			Message string `json:"message"`
 		}
-		_ = json.Unmarshal(answer.body, &status) // The status alone will do.
+		_ = json.Unmarshal(answer.body, &status) // If the body is not JSON, the error has no reason.
 		reason := strings.ReplaceAll(status.Message, r.token, "[token]")
 		return fault.Invalid("%s refuses to read %s: check the id; it says %s", from.name, r.subject, fault.Quote(reason))
 	default:
@@ -111,7 +111,7 @@ func refusal(from *service, r request, answer response) error {
 // ID is the id of a cloud resource. It is safe in a URL, a query or a message.
 type ID string
 
-// It fits names too, which may stand for a group in Monitoring.
+// idPattern also matches names, because Monitoring may label a group by its name.
 var idPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
 
 // ParseID reads an id in any letter case, with spaces around it.
@@ -123,7 +123,7 @@ func ParseID(text string) (ID, error) {
 	return ID(id), nil
 }
 
-// UnmarshalText holds the cloud's own answers to the same rule.
+// UnmarshalText checks the ids in the cloud's answers as ParseID does.
 func (id *ID) UnmarshalText(text []byte) (err error) {
 	*id, err = ParseID(string(text))
 	return err

@@ -22,8 +22,8 @@ const (
 	maxCredentialBytes = 64 << 10
 )
 
-// keyLogin trades a JWT, signed with a service account's authorized key, for a
-// token. Like federatedLogin, it reads its file each time, to follow rotation.
+// keyLogin exchanges a JWT, signed with a service account's authorized key, for an
+// IAM token. Like federatedLogin, it reads its file each time, because the file may be rotated.
 func keyLogin(iam *service, keyFile string) loginFunc {
 	return func(ctx context.Context) (token, error) {
 		signed, err := signWithKey(keyFile)
@@ -37,7 +37,7 @@ func keyLogin(iam *service, keyFile string) loginFunc {
 			ExpiresAt time.Time `json:"expiresAt"`
 		}](ctx, iam, r, "check that the key in yandex.serviceAccountKeyFile still exists, and the node's clock")
 		if err == nil && (answer.Token == "" || answer.ExpiresAt.IsZero()) {
-			err = iam.garbled()
+			err = iam.malformedAnswer()
 		}
 		return token{answer.Token, answer.ExpiresAt}, err
 	}
@@ -77,7 +77,7 @@ func signWithKey(keyFile string) (string, error) {
 	return signed, nil
 }
 
-// federatedLogin trades the pod's projected token for a token, as in RFC 8693.
+// federatedLogin exchanges the pod's projected token for an IAM token, as in RFC 8693.
 func federatedLogin(auth *service, federation config.YandexFederation) loginFunc {
 	return func(ctx context.Context) (token, error) {
 		projected, err := manifest.ReadText(federation.TokenFile, maxCredentialBytes)
@@ -97,13 +97,13 @@ func federatedLogin(auth *service, federation config.YandexFederation) loginFunc
 			ExpiresIn int32  `json:"expires_in"`
 		}](ctx, auth, r, "check the federation's issuer and audience, and that yandex.federation.serviceAccountId has a federated credential for this pod")
 		if err == nil && (answer.Token == "" || answer.ExpiresIn <= 0) {
-			err = auth.garbled()
+			err = auth.malformedAnswer()
 		}
 		return token{answer.Token, time.Now().Add(time.Duration(answer.ExpiresIn) * time.Second)}, err
 	}
 }
 
-// exchange never quotes a refusal, which can echo the credential that was sent.
+// exchange sends a login request. Its errors never quote the answer, which can repeat the credential.
 func exchange[T any](ctx context.Context, with *service, r request, advice string) (T, error) {
 	var none T
 	answer, err := with.send(ctx, r)

@@ -21,11 +21,11 @@ const MaxSeries = 500
 type Query struct {
 	Folder ID
 	Text   string
-	// From and To bound the points' times; To itself is left out.
+	// From and To are the range of time to read. It includes From, but not To.
 	From, To time.Time
 	// Step is the length of a point.
 	Step time.Duration
-	// Counts says that a step's raw points are added up, and not averaged.
+	// Counts adds up the raw points within a step. Otherwise they are averaged.
 	Counts bool
 }
 
@@ -36,13 +36,13 @@ type Series struct {
 	Points []Point
 }
 
-// Point is the value of the step that begins At. It is never NaN.
+// Point is the value of one step, which begins at At. Value is never NaN.
 type Point struct {
 	At    time.Time
 	Value float64
 }
 
-type readWire struct {
+type readRequestJSON struct {
 	Query        string `json:"query"`
 	From         string `json:"fromTime"`
 	To           string `json:"toTime"`
@@ -55,12 +55,12 @@ type readWire struct {
 
 // Read runs a query. An answer that may have been cut short is ResourceExhausted.
 func (c *Client) Read(ctx context.Context, q Query) ([]Series, error) {
-	wire := readWire{Query: q.Text, From: q.From.UTC().Format(time.RFC3339), To: q.To.UTC().Format(time.RFC3339)}
-	wire.Downsampling.Aggregation, wire.Downsampling.GapFilling, wire.Downsampling.Interval = "AVG", "NULL", q.Step.Milliseconds()
+	read := readRequestJSON{Query: q.Text, From: q.From.UTC().Format(time.RFC3339), To: q.To.UTC().Format(time.RFC3339)}
+	read.Downsampling.Aggregation, read.Downsampling.GapFilling, read.Downsampling.Interval = "AVG", "NULL", q.Step.Milliseconds()
 	if q.Counts {
-		wire.Downsampling.Aggregation = "SUM"
+		read.Downsampling.Aggregation = "SUM"
 	}
-	body, err := json.Marshal(wire)
+	body, err := json.Marshal(read)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (c *Client) Read(ctx context.Context, q Query) ([]Series, error) {
 	}
 	series, err := parseSeries(body, q.From, q.To)
 	if err != nil {
-		return nil, c.monitoring.garbled()
+		return nil, c.monitoring.malformedAnswer()
 	}
 	if len(series) >= MaxSeries {
 		return nil, fault.OverLimit("the answer of Yandex Monitoring has %d series, where it may cut off: split the backend group into smaller ones", len(series))
@@ -117,8 +117,8 @@ func parseSeries(body []byte, from, to time.Time) ([]Series, error) {
 	return series, nil
 }
 
-// number takes what Yandex writes for one: 1.5, "15", "NaN", and null, which a
-// float64 would read as 0.
+// number reads each way in which Yandex writes a number: 1.5, "15", "NaN" and null.
+// It reads null as NaN, where a float64 would read 0.
 type number float64
 
 func (n *number) UnmarshalJSON(text []byte) error {

@@ -16,17 +16,17 @@ import (
 )
 
 const (
-	firstPause = 5 * time.Second
-	// maxGuessedPause bounds our own doubling, and maxAskedPause a Retry-After.
-	maxGuessedPause = 2 * time.Minute
-	maxAskedPause   = time.Hour
+	firstBackoff = 5 * time.Second
+	// After a 429 with no Retry-After, the pause doubles up to maxBackoff.
+	maxBackoff    = 2 * time.Minute
+	maxRetryAfter = time.Hour
 )
 
-// service is one of the cloud's HTTP APIs. Each has a quota, and so a pause, of its own.
+// service is one of the cloud's HTTP APIs. Each has its own quota, so a 429 pauses only that API.
 type service struct {
 	name string
-	key  string // Under yandex.endpoints.
-	role string // What reading it takes.
+	key  string // Its key under yandex.endpoints.
+	role string // The IAM role that is needed to read it.
 	base string
 
 	http  *http.Client
@@ -42,7 +42,7 @@ type request struct {
 	contentType  string
 	body         []byte
 	token        string
-	// subject is what is read, for messages.
+	// subject names what is being read, for error messages.
 	subject string
 }
 
@@ -102,9 +102,9 @@ func (s *service) backOff(retryAfter string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	// Requests that were in flight together are one refusal.
+	// Double the pause only once for requests that were in flight together.
 	if !now.Before(s.notBefore) {
-		s.pause = min(max(2*s.pause, firstPause), maxGuessedPause)
+		s.pause = min(max(2*s.pause, firstBackoff), maxBackoff)
 	}
 	wait := s.pause
 	if seconds, err := strconv.ParseUint(retryAfter, 10, 32); err == nil {
@@ -112,13 +112,13 @@ func (s *service) backOff(retryAfter string) error {
 	} else if date, err := http.ParseTime(retryAfter); err == nil && date.After(now) {
 		wait = date.Sub(now)
 	}
-	if until := now.Add(min(wait, maxAskedPause)); until.After(s.notBefore) {
+	if until := now.Add(min(wait, maxRetryAfter)); until.After(s.notBefore) {
 		s.notBefore = until
 	}
 	return s.throttled()
 }
 
-// throttled is Unavailable, so that the last good answer bridges the pause.
+// throttled returns an Unavailable error, so that callers keep using the last good answer during the pause.
 func (s *service) throttled() error {
 	return fault.Down("%s answered 429, so farscale waits until %s: if this lasts, raise the quota or freshness.yandex.refresh",
 		s.name, s.notBefore.UTC().Format(time.RFC3339))
@@ -142,11 +142,11 @@ func (s *service) unexpected(status int) error {
 func decode[T any](from *service, body []byte) (T, error) {
 	var value T
 	if err := json.Unmarshal(body, &value); err != nil {
-		return value, from.garbled()
+		return value, from.malformedAnswer()
 	}
 	return value, nil
 }
 
-func (s *service) garbled() error {
+func (s *service) malformedAnswer() error {
 	return fault.Down("the answer of %s is not in its documented form: check yandex.endpoints.%s, and any proxy on the way", s.name, s.key)
 }

@@ -15,7 +15,7 @@ import (
 func TestRenewsTokensAheadOfTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		logins, down := 0, false
-		source := newTokens(func(context.Context) (token, error) {
+		source := newTokenCache(func(context.Context) (token, error) {
 			if logins++; down {
 				return token{}, fault.Down("down")
 			}
@@ -30,9 +30,9 @@ func TestRenewsTokensAheadOfTime(t *testing.T) {
 			{0, false, "t1", 1},
 			{59 * time.Minute, false, "t1", 1},
 			{time.Minute, false, "t2", 2},
-			{time.Hour, true, "t2", 3},    // The old token bridges a failed renewal,
-			{time.Second, true, "t2", 3},  // which is not tried again at once,
-			{11 * time.Hour, true, "", 4}, // until it expires.
+			{time.Hour, true, "t2", 3},    // Renewal fails, so the old token is used.
+			{time.Second, true, "t2", 3},  // Renewal is not tried again at once.
+			{11 * time.Hour, true, "", 4}, // The old token has expired.
 			{time.Second, false, "", 4},
 			{4 * time.Second, false, "t5", 5},
 		} {

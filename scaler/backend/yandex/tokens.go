@@ -17,27 +17,27 @@ type token struct {
 
 type loginFunc func(context.Context) (token, error)
 
-// tokens keeps one IAM token fresh for all calls.
-type tokens struct {
+// tokenCache keeps one IAM token fresh for all calls.
+type tokenCache struct {
 	login loginFunc
-	// retry is how long a failed login is remembered.
+	// retry is how long to wait after a failed login.
 	retry time.Duration
 
-	turn      chan struct{} // A lock that a deadline can give up on. It guards the rest.
+	lock      chan struct{} // Guards the fields below. It is a channel so that a caller can stop waiting.
 	current   token
 	nextLogin time.Time
 	failure   error
 }
 
-func newTokens(login loginFunc, retry time.Duration) *tokens {
-	return &tokens{login: login, retry: retry, turn: make(chan struct{}, 1)}
+func newTokenCache(login loginFunc, retry time.Duration) *tokenCache {
+	return &tokenCache{login: login, retry: retry, lock: make(chan struct{}, 1)}
 }
 
 // get returns a token, renewing it if it is due or is the one that was rejected.
-func (t *tokens) get(ctx context.Context, rejected string) (string, error) {
+func (t *tokenCache) get(ctx context.Context, rejected string) (string, error) {
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.lock <- struct{}{}:
+		defer func() { <-t.lock }()
 	case <-ctx.Done():
 		return "", fault.Down("logging in to Yandex Cloud takes too long: check farscale's network")
 	}
@@ -47,16 +47,16 @@ func (t *tokens) get(ctx context.Context, rejected string) (string, error) {
 	if !time.Now().Before(t.nextLogin) || (t.failure == nil && !t.usable()) {
 		t.renew(ctx)
 	}
-	// A token that is due but not expired bridges a failed renewal.
+	// If renewal failed, keep using the old token until it expires.
 	if t.failure != nil && !t.usable() {
 		return "", t.failure
 	}
 	return t.current.text, nil
 }
 
-func (t *tokens) usable() bool { return time.Now().Before(t.current.expires) }
+func (t *tokenCache) usable() bool { return time.Now().Before(t.current.expires) }
 
-func (t *tokens) renew(ctx context.Context) {
+func (t *tokenCache) renew(ctx context.Context) {
 	var fresh token
 	if fresh, t.failure = t.login(ctx); t.failure != nil {
 		t.nextLogin = time.Now().Add(t.retry)
