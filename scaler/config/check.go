@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	promconfig "github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
@@ -79,6 +80,9 @@ func (f *file) checkServer(key string, server *Prometheus) {
 		f.checkLabel(item(key+".namespaceLabels", i), label)
 	}
 	f.checkMatchers(key+".matchers", server.Matchers)
+	if interval := server.ScrapeInterval; interval != 0 && (interval < time.Second || interval > time.Hour) {
+		f.problemf(key+".scrapeInterval", "must be from 1s to 1h: set it to the server's longest scrape interval, or remove it for the default")
+	}
 	f.checkHTTP(key+".httpConfig", &server.HTTPConfig)
 }
 

@@ -34,9 +34,14 @@ type Prometheus struct {
 	// NamespaceLabels are the labels that may confine a query; the first is the default.
 	NamespaceLabels []string `yaml:"namespaceLabels"`
 	// Matchers are added to every selector.
-	Matchers   map[string]string           `yaml:"matchers"`
-	HTTPConfig promconfig.HTTPClientConfig `yaml:"httpConfig"`
+	Matchers map[string]string `yaml:"matchers"`
+	// ScrapeInterval is the longest of the server's scrape intervals; 0 means the default.
+	ScrapeInterval time.Duration               `yaml:"scrapeInterval"`
+	HTTPConfig     promconfig.HTTPClientConfig `yaml:"httpConfig"`
 }
+
+// DefaultScrapeInterval is Prometheus's own default.
+const DefaultScrapeInterval = time.Minute
 
 // DefaultNamespaceLabels returns the labels of a server that lists none. A scrape
 // renames a series' own namespace label to the second.
@@ -104,7 +109,7 @@ type Freshness struct {
 	Idle time.Duration `yaml:"idle"`
 }
 
-// Cadence is the rhythm of a background read.
+// Cadence says how often a background read runs, and how long its answer is usable.
 type Cadence struct {
 	Refresh time.Duration `yaml:"refresh"`
 	MaxAge  time.Duration `yaml:"maxAge"`

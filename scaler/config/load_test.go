@@ -126,6 +126,7 @@ func TestErrors(t *testing.T) {
 		server + "- name: A\n  url: http://q":                        "c.yaml:4: prometheus[1].name: prometheus[0] has this name too",
 		server + "  namespaceLabels: [ns, a-b]":                      "c.yaml:4: prometheus[0].namespaceLabels[1]: not a label name",
 		server + "  matchers: {__name__: up}":                        "matchers.__name__: not a label name",
+		server + "  scrapeInterval: 10ms":                            "c.yaml:4: prometheus[0].scrapeInterval: must be from 1s to 1h",
 		server + "  password: s3cr3t":                                `c.yaml:4: prometheus[0]: unknown key "password"`,
 		http + "basic_auth: {pasword: s3cr3t}":                       `c.yaml:5: prometheus[0].httpConfig.basic_auth: unknown key "pasword": did you mean password?`,
 		http + "basic_auth: {password:s3cr3t}":                       `unknown key "password:..."`,

@@ -21,7 +21,7 @@ type Prometheus struct {
 	*Process
 	URL string
 
-	configFile string
+	configFile, storage string
 
 	mu      sync.Mutex
 	targets map[string]Target
@@ -74,7 +74,7 @@ func startPrometheus(ctx context.Context, dir string, address Address, extraArgs
 	if err != nil {
 		return nil, err
 	}
-	p := &Prometheus{URL: address.URL(), configFile: filepath.Join(data, "config.json"), targets: map[string]Target{}}
+	p := &Prometheus{URL: address.URL(), configFile: filepath.Join(data, "config.json"), storage: filepath.Join(data, "tsdb"), targets: map[string]Target{}}
 	if err := p.writeConfig(); err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func startPrometheus(ctx context.Context, dir string, address Address, extraArgs
 		Program: "prometheus",
 		Args: append([]string{
 			"--config.file=" + p.configFile,
-			"--storage.tsdb.path=" + filepath.Join(data, "tsdb"),
+			"--storage.tsdb.path=" + p.storage,
 			"--web.listen-address=" + address.String(),
 			"--web.enable-lifecycle",
 		}, extraArgs...),
@@ -90,6 +90,9 @@ func startPrometheus(ctx context.Context, dir string, address Address, extraArgs
 	})
 	return p, err
 }
+
+// DeleteData empties the storage of a stopped Prometheus, as the loss of an emptyDir does.
+func (p *Prometheus) DeleteData() error { return os.RemoveAll(p.storage) }
 
 // Serve has Prometheus scrape the text that exposition returns, until the test ends.
 func (p *Prometheus) Serve(t testing.TB, target Target, exposition func() string) *httptest.Server {

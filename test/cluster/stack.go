@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	stackServers = `prometheus: [{name: main, url: %q}]`
+	stackServers = `prometheus: [{name: main, url: %q, scrapeInterval: 2s}]`
 	stackKinds   = `kinds:
     - {group: testcrds.group.test, kind: MyKind}
     - {group: testcrds.group.test, kind: BareKind}

@@ -54,7 +54,8 @@ func TestAlertRules(t *testing.T) {
 
 func TestDashboardAndAlertsFindRealSeries(t *testing.T) {
 	t.Parallel()
-	cluster.Need(t, stack.Prometheus)
+	// onMissing: zero needs a Prometheus that is scraping something.
+	cluster.Need(t, stack.Prometheus).Serve(t, cluster.Target{}, func() string { return "" })
 	controller := cluster.Need(t, stack.ProxyController)
 	stack.Apply(t, stack.Namespace(t), monitoredTriggers)
 	prometheus := cluster.NewPrometheus(t)

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -12,11 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 	"github.com/farscale/farscale/test/cluster"
@@ -33,13 +31,7 @@ func newMetricReader(t *testing.T, c *cluster.Cluster, sourceName string, adjust
 	cfg := config.Default()
 	cfg.Freshness.FirstRead = time.Minute
 	adjust(&cfg)
-	log := slog.New(slog.DiscardHandler)
-	reads := backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits)
-	view, err := kube.NewLive(t.Context(), c.Config, cfg, reads, log)
-	cluster.Must(t, err)
-	sources, err := engine.Sources(cfg, reads)
-	cluster.Must(t, err)
-	return metricReader{engine.New(t.Context(), view, cfg, sources, log), sourceName}
+	return metricReader{enginetest.NewLive(t, c.Config, cfg).Engine, sourceName}
 }
 
 // read takes keys and their values in turn.
@@ -149,7 +141,10 @@ requests{namespace=%[3]q,exported_namespace=%[1]q} 11
 requests{namespace=%[3]q,exported_namespace=%[2]q} 100`, shop, other, edge)
 	})
 	onServer := func(address string) func(*config.Config) {
-		return func(cfg *config.Config) { cfg.Prometheus = []config.Prometheus{{Name: "main", URL: address}} }
+		return func(cfg *config.Config) {
+			cfg.Prometheus = []config.Prometheus{{Name: "main", URL: address, ScrapeInterval: 2 * time.Second}}
+			cfg.Freshness.Failure = time.Second
+		}
 	}
 	r := newMetricReader(t, shared, "prometheus", onServer(prometheus.URL))
 
@@ -178,6 +173,8 @@ requests{namespace=%[3]q,exported_namespace=%[2]q} 100`, shop, other, edge)
 	})
 
 	t.Run("faults", func(t *testing.T) {
+		// An empty answer counts once this Prometheus has run for three scrape intervals.
+		cluster.Eventually(t, func() error { _, err := r.read(t, shop, "query", "secret", "onMissing", "zero"); return err })
 		r.wantValue(t, 0, shop, "query", "secret", "onMissing", "zero")
 		r.wantFault(t, fault.FailedPrecondition, "no series", shop, "query", "secret")
 		r.wantFault(t, fault.FailedPrecondition, "NaN", shop, "query", "queue * 0 / 0", "onMissing", "zero")

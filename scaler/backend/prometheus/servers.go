@@ -4,11 +4,13 @@
 package prometheus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/common/model"
 
@@ -25,6 +27,8 @@ type Server struct {
 	name            string
 	namespaceLabels []string
 	matchers        map[string]string
+	scrapeInterval  time.Duration
+	reference       referenceTarget
 	cadence         config.Cadence
 	reads           *backend.Reader
 	client          *client
@@ -44,7 +48,8 @@ func New(cfg config.Config, reads *backend.Reader) (*Servers, error) {
 		}
 		servers.all = append(servers.all, &Server{
 			name: entry.Name, namespaceLabels: entry.NamespaceLabels, matchers: entry.Matchers,
-			cadence: cfg.Freshness.Prometheus, reads: reads, client: client, queue: backend.NewQueue(cfg.Limits.ConcurrentQueries),
+			scrapeInterval: cmp.Or(entry.ScrapeInterval, config.DefaultScrapeInterval),
+			cadence:        cfg.Freshness.Prometheus, reads: reads, client: client, queue: backend.NewQueue(cfg.Limits.ConcurrentQueries),
 		})
 	}
 	return servers, nil
@@ -95,11 +100,23 @@ func (s *Server) QueryOne(ctx context.Context, asker backend.Asker, query string
 	return s.get(ctx, asker, asker.Namespace, request{query: query, single: true})
 }
 
+// QueryOneOrNone is QueryOne for a caller that reads no series as no load. An empty
+// answer is a fault unless the server has been scraping without a gap, and the
+// PromQL in unscraped, which may be "", finds no target. The query must return a vector.
+func (s *Server) QueryOneOrNone(ctx context.Context, asker backend.Asker, query, unscraped string) (backend.Answer[model.Vector], error) {
+	key := fmt.Sprintf("%s\nconfirmed\n%s\n%s", s.name, query, unscraped)
+	confirmed := &confirmedQuery{server: s, query: query, unscraped: unscraped}
+	return s.keepFresh(ctx, asker, asker.Namespace, key, confirmed.fetch)
+}
+
 func (s *Server) get(ctx context.Context, asker backend.Asker, lane string, r request) (backend.Answer[model.Vector], error) {
 	key := fmt.Sprintf("%s\n%t\n%s", s.name, r.single, r.query)
+	return s.keepFresh(ctx, asker, lane, key, func(ctx context.Context) (model.Vector, error) { return s.client.query(ctx, r) })
+}
+
+func (s *Server) keepFresh(ctx context.Context, asker backend.Asker, lane, key string, fetch func(context.Context) (model.Vector, error)) (backend.Answer[model.Vector], error) {
 	return backend.Get(ctx, s.reads, asker, backend.Read[model.Vector]{
 		Backend: "prometheus", Key: key, Refresh: s.cadence.Refresh, MaxAge: s.cadence.MaxAge,
-		Queue: s.queue, Lane: lane,
-		Fetch: func(ctx context.Context) (model.Vector, error) { return s.client.query(ctx, r) },
+		Queue: s.queue, Lane: lane, Fetch: fetch,
 	})
 }

@@ -54,14 +54,14 @@ func TestConfine(t *testing.T) {
 			t.Errorf("%s claims %q (%v), want %q", c.query, got, err, c.claims)
 		}
 		want := strings.ReplaceAll(c.sent, "NS", `namespace="shop"`)
-		if got, err := confine(c.query, fence{"namespace", "shop", nil}); err != nil || got != want {
+		if got, err := confine(c.query, confinement{"namespace", "shop", nil}); err != nil || got.String() != want {
 			t.Errorf("%s\nis sent as %s (%v)\nwant       %s", c.query, got, err, want)
 		}
 	}
 }
 
 func TestASelectorThatCouldMatchNothingIsRefused(t *testing.T) {
-	prod := fence{"namespace", "shop", map[string]string{"cluster": "prod"}}
+	prod := confinement{"namespace", "shop", map[string]string{"cluster": "prod"}}
 	for query, phrase := range map[string]string{
 		`sum(a{namespace="other"}) or vector(0)`: "set the trigger's namespace",
 		`a{namespace!="shop"}`:                   "set the trigger's namespace",
@@ -71,7 +71,7 @@ func TestASelectorThatCouldMatchNothingIsRefused(t *testing.T) {
 		_, err := confine(query, prod)
 		sourcetest.WantFault(t, err, fault.InvalidArgument, phrase)
 	}
-	_, err := confine("a", fence{label: "namespace"})
+	_, err := confine("a", confinement{label: "namespace"})
 	sourcetest.WantFault(t, err, fault.InvalidArgument, "no namespace")
 }
 
@@ -178,10 +178,12 @@ func checkConfined(t *testing.T, text string) bool {
 	if err != nil || q.withinLimits(limits, time.Unix(0, 0)) != nil {
 		return false
 	}
-	sent, err := confine(text, fence{"namespace", "shop", map[string]string{"cluster": `p"rod`}})
+	within := confinement{"namespace", "shop", map[string]string{"cluster": `p"rod`}}
+	confined, err := confine(text, within)
 	if err != nil {
 		return false
 	}
+	sent := confined.String()
 	typed, _ := parseExpr(text)
 	expr, err := parseExpr(sent)
 	if err != nil {
@@ -191,15 +193,24 @@ func checkConfined(t *testing.T, text string) bool {
 	if len(selectors) != len(selectorsIn(reflect.ValueOf(typed))) {
 		t.Fatalf("%q is sent as %q, with other selectors", text, sent)
 	}
-	for _, selector := range selectors {
+	own := len(selectors)
+	if check := unscrapedTargets(confined, within); check != "" {
+		expr, err := parseExpr(check)
+		if err != nil {
+			t.Fatalf("%q is checked with %q, which does not parse: %v", text, check, err)
+		}
+		selectors = append(selectors, selectorsIn(reflect.ValueOf(expr))...)
+	}
+	for i, selector := range selectors {
 		fixes := func(label, value string) bool {
 			return slices.ContainsFunc(selector.LabelMatchers, func(m *labels.Matcher) bool {
 				return m.Type == labels.MatchEqual && m.Name == label && m.Value == value
 			})
 		}
 		claimed := slices.ContainsFunc(q.claims, func(c source.Claim) bool { return c.Metric == source.AnyName || fixes("__name__", c.Metric) })
+		claimed = claimed || i >= own && fixes("__name__", "up")
 		if !claimed || !fixes("namespace", "shop") || !fixes("cluster", `p"rod`) {
-			t.Fatalf("%q is sent as %q, where %s escapes the fence or the claims %v", text, sent, selector, q.claims)
+			t.Fatalf("%q is sent as %q, where %s escapes the confinement or the claims %v", text, sent, selector, q.claims)
 		}
 	}
 	return true

@@ -10,6 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/promql/parser"
+
+	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/backend/prometheus"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
@@ -43,6 +47,9 @@ type plan struct {
 	server *prometheus.Server
 	label  string
 	text   string
+	// confirmEmpty is set when an empty answer would read as 0. A scalar is never empty.
+	confirmEmpty bool
+	unscraped    string
 }
 
 func (s *querySource) Parse(m *source.Metadata) source.Trigger {
@@ -68,16 +75,16 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	}
 	evidence := request.Evidence
 	evidence.Readf("Prometheus %s: %s", p.server.Name(), p.text)
-	answer, err := p.server.QueryOne(ctx, request.Cluster.Asker, p.text)
+	answer, err := p.send(ctx, request.Cluster.Asker)
 	if err != nil {
-		return source.Reading{}, p.showing(err)
+		return source.Reading{}, p.withQuery(err)
 	}
 
 	if len(answer.Value) == 0 {
-		if !t.zeroOnMissing {
-			return source.Reading{}, p.showing(p.noSeries())
+		if !p.confirmEmpty {
+			return source.Reading{}, p.withQuery(p.noSeries())
 		}
-		evidence.Stepf("no series, which onMissing reads as 0")
+		evidence.Stepf("no series, which onMissing reads as 0, since Prometheus has been scraping without a gap")
 		return source.Reading{At: answer.At}, nil
 	}
 	sample := answer.Value[0]
@@ -87,9 +94,9 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	}
 	switch {
 	case math.IsNaN(value), math.IsInf(value, 0):
-		return source.Reading{}, p.showing(fault.NoData("the query returns %v: guard its divisions, as in a / (b > 0)", value))
+		return source.Reading{}, p.withQuery(fault.NoData("the query returns %v: guard its divisions, as in a / (b > 0)", value))
 	case value < 0:
-		return source.Reading{}, p.showing(fault.NoData("the query returns %v, which is negative: wrap it in clamp_min(..., 0) if that means no load", value))
+		return source.Reading{}, p.withQuery(fault.NoData("the query returns %v, which is negative: wrap it in clamp_min(..., 0) if that means no load", value))
 	}
 	return source.Reading{Value: value, At: answer.At}, nil
 }
@@ -116,12 +123,27 @@ func (t *trigger) newPlan(namespace string) (plan, error) {
 		return plan{}, fault.Invalid("namespaceLabel %s is not among the namespaceLabels of Prometheus %s: %s",
 			fault.Quote(t.namespaceLabel), server.Name(), fault.Hint(t.namespaceLabel, allowed))
 	}
-	text, err := confine(t.query.text, fence{allowed[i], namespace, server.Matchers()})
-	return plan{server, allowed[i], text}, err
+	within := confinement{allowed[i], namespace, server.Matchers()}
+	confined, err := confine(t.query.text, within)
+	if err != nil {
+		return plan{}, err
+	}
+	p := plan{server: server, label: allowed[i], text: confined.String()}
+	if t.zeroOnMissing && confined.Type() == parser.ValueTypeVector {
+		p.confirmEmpty, p.unscraped = true, unscrapedTargets(confined, within)
+	}
+	return p, nil
 }
 
-// showing puts the query last, where a message that is too long loses the least.
-func (p plan) showing(err error) error {
+func (p plan) send(ctx context.Context, asker backend.Asker) (backend.Answer[model.Vector], error) {
+	if p.confirmEmpty {
+		return p.server.QueryOneOrNone(ctx, asker, p.text, p.unscraped)
+	}
+	return p.server.QueryOne(ctx, asker, p.text)
+}
+
+// withQuery adds the query at the end, so that clipping a long message keeps its advice.
+func (p plan) withQuery(err error) error {
 	return fmt.Errorf("%w; the query as sent: %s", err, fault.Clip(p.text, fault.MaxLineBytes))
 }
 

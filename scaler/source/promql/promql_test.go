@@ -56,7 +56,7 @@ func TestRead(t *testing.T) {
 		"default":          {keys: keys{"query": "a"}, value: 250},
 		"label":            {keys: keys{"query": "a", "NamespaceLabel": " Exported_Namespace "}, value: 30},
 		"server":           {keys: keys{"query": "a", "server": "Thanos"}, value: 4},
-		"zero":             {keys: keys{"query": "none", "onMissing": "zero"}},
+		"zero, with no up": {keys{"query": "none", "onMissing": "zero"}, 0, fault.Unavailable, "store that up series"},
 		"missing":          {keys{"query": "none"}, 0, fault.FailedPrecondition, `as sent: none{namespace="shop"}`},
 		"NaN":              {keys{"query": "ratio", "onMissing": "zero"}, 0, fault.FailedPrecondition, "NaN"},
 		"infinite":         {keys{"query": "high"}, 0, fault.FailedPrecondition, "+Inf"},
