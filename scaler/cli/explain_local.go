@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"strings"
 	"time"
 
@@ -22,8 +21,8 @@ import (
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
-// explainPatience is how long a person waits for a large cluster's lists.
-const explainPatience = 2 * time.Minute
+// explainTimeout is how long a person waits for a large cluster's lists.
+const explainTimeout = 2 * time.Minute
 
 const viaServer = "  kubectl port-forward -n keda deploy/farscale 9091 &\n  farscale explain ... --scaler 127.0.0.1:9091"
 
@@ -33,8 +32,8 @@ func (o *explainOptions) askLocally(command *cobra.Command) (*pb.ExplainResponse
 	if err != nil {
 		return nil, err
 	}
-	cfg.Freshness.FirstRead = explainPatience
-	ctx, stop := context.WithTimeout(command.Context(), 2*explainPatience)
+	cfg.Freshness.FirstRead = explainTimeout
+	ctx, stop := context.WithTimeout(command.Context(), 2*explainTimeout)
 	defer stop()
 	// Whatever a server would log is in the explanation.
 	log := slog.New(slog.DiscardHandler)
@@ -55,7 +54,7 @@ func (o *explainOptions) askLocally(command *cobra.Command) (*pb.ExplainResponse
 	if len(objects) > 0 && o.snapshot == "" && !o.hasCluster() {
 		command.PrintErrln("note: no cluster is configured, so only the files are read.")
 		view, err = kube.NewSnapshot(objects)
-	} else if view, err = o.view(ctx, cfg, reads, log); err == nil && len(objects) > 0 {
+	} else if view, err = o.view(ctx, kube.UserAccount, cfg, reads, log); err == nil && len(objects) > 0 {
 		view, err = kube.NewOverlay(view, objects)
 	}
 	if err != nil {
@@ -71,16 +70,11 @@ func (o *explainOptions) askLocally(command *cobra.Command) (*pb.ExplainResponse
 		err = command.Context().Err() // An interrupted reading would pass for a failing trigger.
 	}
 	if err != nil {
-		message := forPerson(fault.Line(err))
+		message := fault.Line(err)
 		if fault.ClassOf(err) == fault.PermissionDenied {
 			message += ". With rights in one namespace only, ask the running farscale:\n" + viaServer
 		}
 		return nil, errors.New(message)
-	}
-	for _, object := range response.GetScaledObjects() {
-		for _, trigger := range object.GetTriggers() {
-			trigger.Error = forPerson(trigger.GetError())
-		}
 	}
 	return response, nil
 }
@@ -118,18 +112,6 @@ func (o *explainOptions) readFiles(command *cobra.Command, limit int64) ([]manif
 	return objects, keys, nil
 }
 
-const lackingRight = "your account may not read "
+func needsRights(t *pb.Trigger) bool { return t.GetErrorReason() == string(fault.Forbidden) }
 
-var ownAccount = regexp.MustCompile(`farscale's own account may not read (\S+): add the rule .*`)
-
-// forPerson rewords the faults that speak of the server's account and its network.
-func forPerson(message string) string {
-	message = ownAccount.ReplaceAllString(message, lackingRight+"$1 across the cluster, as explain does")
-	return strings.ReplaceAll(message, "farscale's way to it", "your way to it")
-}
-
-func needsRights(t *pb.Trigger) bool { return strings.Contains(t.GetError(), lackingRight) }
-
-func needsConfiguration(t *pb.Trigger) bool {
-	return t.GetError() != "" && (t.GetSource() == "prometheus" || t.GetSource() == "traffic") && strings.Contains(t.GetError(), "configuration")
-}
+func needsConfiguration(t *pb.Trigger) bool { return t.GetErrorReason() == string(fault.NotConfigured) }

@@ -38,7 +38,7 @@ func (o *explainOptions) askServer(command *cobra.Command) (*pb.ExplainResponse,
 	}
 	defer func() { _ = connection.Close() }()
 
-	ctx, cancel := context.WithTimeout(command.Context(), explainPatience)
+	ctx, cancel := context.WithTimeout(command.Context(), explainTimeout)
 	defer cancel()
 	response, err := pb.NewExplainServiceClient(connection).Explain(ctx, request)
 	if err == nil {

@@ -7,9 +7,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/server"
 )
 
@@ -54,11 +56,13 @@ func serve(ctx context.Context, in *inputs, options server.Options, log *slog.Lo
 	if err != nil {
 		return err
 	}
+	// client-go decodes watch events in its own goroutine. A panic there must end only that watch.
+	utilruntime.ReallyCrash = false
 	// Watches and reads go on while the server drains.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	reads := backend.NewReader(running, cfg.Freshness, cfg.Limits)
-	view, err := in.view(running, cfg, reads, log)
+	view, err := in.view(running, kube.ServerAccount, cfg, reads, log)
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func takeSnapshot(ctx context.Context, conn *connection, configFile, namespace s
 	defer stop()
 	reads := backend.NewReader(ctx, cfg.Freshness, cfg.Limits)
 	cluster := snapshot.Cluster{Config: cfg}
-	if cluster.View, err = kube.NewLive(ctx, rest, cfg, reads, slog.New(slog.DiscardHandler)); err != nil {
+	if cluster.View, err = kube.NewLiveAs(ctx, kube.UserAccount, rest, cfg, reads, slog.New(slog.DiscardHandler)); err != nil {
 		return nil, err
 	}
 	if cluster.Objects, err = snapshot.NewObjects(rest); err != nil {

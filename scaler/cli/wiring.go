@@ -28,7 +28,7 @@ func (in *inputs) addFlags(command *cobra.Command) {
 }
 
 // view opens the snapshot or the cluster, until ctx ends.
-func (in *inputs) view(ctx context.Context, cfg config.Config, reads *backend.Reader, log *slog.Logger) (kube.View, error) {
+func (in *inputs) view(ctx context.Context, as kube.Account, cfg config.Config, reads *backend.Reader, log *slog.Logger) (kube.View, error) {
 	if in.snapshot != "" {
 		return kube.OpenSnapshot(ctx, in.snapshot, int64(cfg.Limits.Snapshot), log)
 	}
@@ -36,7 +36,7 @@ func (in *inputs) view(ctx context.Context, cfg config.Config, reads *backend.Re
 	if err != nil {
 		return nil, err
 	}
-	return kube.NewLive(ctx, cluster, cfg, reads, log)
+	return kube.NewLiveAs(ctx, as, cluster, cfg, reads, log)
 }
 
 func newEngine(ctx context.Context, view kube.View, cfg config.Config, reads *backend.Reader, log *slog.Logger) (*engine.Engine, error) {

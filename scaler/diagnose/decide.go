@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,20 +11,22 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/source"
 )
 
-const defaultCooldown = 300
-
 // decide follows KEDA, which pauses, wakes and idles the target, and then the HPA.
 // It returns nil when the count cannot be known.
-func (x *explanation) decide(ctx context.Context) *int32 {
+func (x *explanation) decide() *int32 {
 	o, t := x.object, x.target
 	var readyPods *int32
 	if slices.ContainsFunc(x.readings, func(r *reading) bool { return r.metric().perReadyPod }) {
-		readyPods = x.readyPods(ctx)
+		if readyPods = t.ReadyPods; t.PodsErr != nil {
+			x.unchecked("the number of ready pods", "pods", t.PodsErr)
+		}
 	}
-	if !o.hasFormula() {
+	if !o.HasFormula() {
 		for _, r := range x.readings {
 			r.ask(readyPods)
 		}
@@ -34,7 +35,7 @@ func (x *explanation) decide(ctx context.Context) *int32 {
 	if count, stopped := x.stopped(); stopped {
 		return count
 	}
-	if o.hasFormula() {
+	if o.HasFormula() {
 		x.stepf("the formula %s decides from these values, in place of the triggers' targets", fault.Quote(o.Advanced.ScalingModifiers.Formula))
 		x.noteLastChoice()
 		return nil
@@ -72,24 +73,24 @@ func (x *explanation) decide(ctx context.Context) *int32 {
 // stopped reports what keeps KEDA from acting at all.
 func (x *explanation) stopped() (count *int32, stopped bool) {
 	o, t := x.object, x.target
-	text, pinned := o.annotations[pausedAtAnnotation]
+	text, pinned := o.Annotations[keda.PausedReplicas]
 	pin, err := strconv.ParseInt(text, 10, 32)
 	switch {
-	case t.noScale || t.missing != nil && !o.Typed():
+	case t.noScale || t.missing != nil && !o.HandWritten():
 		x.stepf("KEDA cannot scale %s, and makes no HPA", o.ScaleTargetRef)
-	case o.MinReplicaCount > o.maxReplicas():
+	case o.MinReplicaCount > o.MaxReplicas():
 		x.find(source.Error, "InvalidBounds", inSpec(fmt.Sprintf("maxReplicaCount: %d", o.MinReplicaCount)),
-			"minReplicaCount %d is above maxReplicaCount %d, so KEDA refuses the ScaledObject", o.MinReplicaCount, o.maxReplicas())
+			"minReplicaCount %d is above maxReplicaCount %d, so KEDA refuses the ScaledObject", o.MinReplicaCount, o.MaxReplicas())
 	case pinned && err == nil:
-		x.stepf("%s pins the count at %d", pausedAtAnnotation, pin)
+		x.stepf("%s pins the count at %d", keda.PausedReplicas, pin)
 		return new(int32(pin)), true
 	case pinned:
-		x.stepf("%s is %s, which is no count, so KEDA does nothing", pausedAtAnnotation, fault.Quote(text))
-	case o.flag(pausedAnnotation):
-		x.stepf("%s keeps the count as it is", pausedAnnotation)
+		x.stepf("%s is %s, which is no count, so KEDA does nothing", keda.PausedReplicas, fault.Quote(text))
+	case o.Annotations.On(keda.Paused):
+		x.stepf("%s keeps the count as it is", keda.Paused)
 	case slices.ContainsFunc(x.readings, (*reading).typeIsRefused):
 		x.stepf("KEDA refuses the metricType, and makes no HPA")
-	case t.scale != nil && t.replicas == nil && !t.Typed() && (t.defined != nil || t.behindRef.Name != ""):
+	case t.Object != nil && t.replicas == nil && !t.Object.HandWritten() && (t.defined != nil || t.Behind != nil):
 		x.stepf("%s states no count, so its /scale cannot be read", o.ScaleTargetRef)
 	default:
 		return nil, false
@@ -100,7 +101,7 @@ func (x *explanation) stopped() (count *int32, stopped bool) {
 func (x *explanation) noteOtherScalers() {
 	var others []string
 	for i, trigger := range x.object.Triggers {
-		if !trigger.isOurs() {
+		if !trigger.IsFarscale() {
 			others = append(others, fmt.Sprintf("trigger %d (%s)", i+1, trigger.Type))
 		}
 	}
@@ -117,8 +118,8 @@ func (x *explanation) noteOtherScalers() {
 }
 
 func (x *explanation) noteLastChoice() {
-	if x.own != nil && x.own.desired > 0 && !x.object.Typed() {
-		x.stepf("HPA %s last chose %d", x.own.Name, x.own.desired)
+	if x.own != nil && x.own.Desired > 0 && !x.object.HandWritten() {
+		x.stepf("HPA %s last chose %d", x.own.Name, x.own.Desired)
 	}
 }
 
@@ -126,18 +127,18 @@ func (x *explanation) noteLastChoice() {
 func (x *explanation) hpa() hpa {
 	o := x.object
 	behavior := o.Advanced.HPA.Behavior
-	if o.flag(noScaleIn) || o.flag(noScaleOut) {
+	if o.Annotations.On(keda.PausedScaleIn) || o.Annotations.On(keda.PausedScaleOut) {
 		behavior = cmp.Or(behavior, &autoscalingv2.HorizontalPodAutoscalerBehavior{})
 	}
-	h := hpa{least: max(o.MinReplicaCount, 1), most: o.maxReplicas()}
+	h := hpa{least: max(o.MinReplicaCount, 1), most: o.MaxReplicas()}
 	h.up, h.down = directions(behavior)
 	if x.toleranceIsDropped() {
 		h.up.tolerance, h.down.tolerance = defaultTolerance, defaultTolerance
 	}
-	if o.flag(noScaleOut) {
+	if o.Annotations.On(keda.PausedScaleOut) {
 		h.up.selects = autoscalingv2.DisabledPolicySelect
 	}
-	if o.flag(noScaleIn) {
+	if o.Annotations.On(keda.PausedScaleIn) {
 		h.down.selects = autoscalingv2.DisabledPolicySelect
 	}
 	return h
@@ -146,35 +147,24 @@ func (x *explanation) hpa() hpa {
 // toleranceIsDropped reports an API server without the gate HPAConfigurableTolerance,
 // which takes the field out of the HPA in silence.
 func (x *explanation) toleranceIsDropped() bool {
-	return hasTolerance(x.object.Advanced.HPA.Behavior) && !x.object.Typed() && x.own != nil && !x.own.hasTolerance
-}
-
-func hasTolerance(behavior *autoscalingv2.HorizontalPodAutoscalerBehavior) bool {
-	set := func(rules *autoscalingv2.HPAScalingRules) bool { return rules != nil && rules.Tolerance != nil }
-	return behavior != nil && (set(behavior.ScaleUp) || set(behavior.ScaleDown))
-}
-
-// fallsBack reports whether KEDA puts a count in place of a failing trigger's value.
-func (o *scaledObject) fallsBack() bool {
-	return o.Fallback != nil && o.Fallback.Behavior != "scalingModifiers"
+	return target.HasTolerance(x.object.Advanced.HPA.Behavior) && !x.object.HandWritten() && x.own != nil && !x.own.HasTolerance
 }
 
 // wakeOrRest is KEDA's part. It returns the count from which the HPA goes on, or the settled one.
 func (x *explanation) wakeOrRest(h hpa) (count *int32, settled bool) {
 	o, now := x.object, x.target.replicas
 	failing := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.err != nil })
-	active := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.Active }) || failing && o.fallsBack() || o.flag(forcedAnnotation)
-	resting, rests := o.resting()
+	active := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.Active }) || failing && o.FallsBack() || o.Annotations.On(keda.ForceActivation)
+	resting, rests := o.InactiveCount()
 
 	switch {
-	case !active && !failing && rests && (now == nil || *now > resting && !o.flag(noScaleIn)):
-		cooldown := time.Duration(*cmp.Or(o.CooldownPeriod, new(int32(defaultCooldown)))) * time.Second
-		x.stepf("no trigger of farscale's is active, so KEDA scales to %d after a cooldown of %s", resting, short(cooldown))
+	case !active && !failing && rests && (now == nil || *now > resting && !o.Annotations.On(keda.PausedScaleIn)):
+		x.stepf("no trigger of farscale's is active, so KEDA scales to %d after a cooldown of %s", resting, short(o.Cooldown()))
 		return &resting, true
 	case now == nil:
 		return nil, false
-	case *now == 0 && active && o.flag(noScaleOut):
-		x.stepf("%s keeps the target at 0", noScaleOut)
+	case *now == 0 && active && o.Annotations.On(keda.PausedScaleOut):
+		x.stepf("%s keeps the target at 0", keda.PausedScaleOut)
 		return now, true
 	case *now == 0 && !active && (rests || failing):
 		x.stepf("no trigger of farscale's is active, so the target stays at 0")
@@ -194,9 +184,9 @@ func (x *explanation) metrics(c counts) []metric {
 	metrics := make([]metric, len(x.readings))
 	for i, r := range x.readings {
 		m := r.metric()
-		m.failed = r.err != nil && (!x.object.fallsBack() || m.perReadyPod && c.readyPods == 0)
+		m.failed = r.err != nil && (!x.object.FallsBack() || m.perReadyPod && c.readyPods == 0)
 		if f := x.object.Fallback; r.err != nil && !m.failed {
-			count := f.count(c.spec)
+			count := f.Count(c.spec)
 			x.stepf("%s fails, so after %d failures in a row KEDA's fallback asks for %d", r, f.FailureThreshold+1, count)
 			if m.value = m.target * float64(count); m.perReadyPod {
 				m.value = float64(int64(m.value / float64(c.readyPods)))
@@ -205,18 +195,6 @@ func (x *explanation) metrics(c counts) []metric {
 		metrics[i] = m
 	}
 	return metrics
-}
-
-func (f *fallback) count(current int32) int32 {
-	switch f.Behavior {
-	case "currentReplicas":
-		return current
-	case "currentReplicasIfHigher":
-		return max(current, f.Replicas)
-	case "currentReplicasIfLower":
-		return min(current, f.Replicas)
-	}
-	return f.Replicas
 }
 
 // fromUnknownCount can apply only the bounds.

@@ -5,33 +5,22 @@ package diagnose
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	pb "github.com/farscale/farscale/proto/farscale/v1"
-	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
 )
 
-const (
-	workers      = 16
-	loadingPause = 100 * time.Millisecond
-)
+const workers = 16
 
-// Diagnoser explains ScaledObjects. Keep one for as long as the cluster's view,
-// so that its questions share their watches.
-type Diagnoser struct {
-	mu     sync.Mutex
-	shapes map[scalePaths]*kube.Shape[*scale]
-}
+// Diagnoser explains ScaledObjects.
+type Diagnoser struct{}
 
 // Query selects ScaledObjects and ScaledJobs.
 type Query struct {
@@ -51,8 +40,8 @@ type Key struct {
 
 // Explain fails only when it cannot tell what to explain. It waits for watches
 // that are still loading until ctx ends.
-func (d *Diagnoser) Explain(ctx context.Context, e *engine.Engine, query Query) (*pb.ExplainResponse, error) {
-	objects, err := find(ctx, kube.Reader{View: e.View(), Asker: backend.Asker{Namespace: query.Namespace}}, query)
+func (*Diagnoser) Explain(ctx context.Context, e *engine.Engine, query Query) (*pb.ExplainResponse, error) {
+	objects, err := find(ctx, e.Reader(query.Namespace), query)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +50,7 @@ func (d *Diagnoser) Explain(ctx context.Context, e *engine.Engine, query Query) 
 	group.SetLimit(workers)
 	for i, object := range objects {
 		group.Go(func() error {
-			response.ScaledObjects[i] = d.explain(ctx, e, object)
+			response.ScaledObjects[i] = explain(ctx, e, object)
 			return nil
 		})
 	}
@@ -70,7 +59,7 @@ func (d *Diagnoser) Explain(ctx context.Context, e *engine.Engine, query Query) 
 	return response, nil
 }
 
-func find(ctx context.Context, cluster kube.Reader, query Query) ([]*scaledObject, error) {
+func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.ScaledObject, error) {
 	kinds, name, err := parseName(query.Name)
 	if err != nil {
 		return nil, err
@@ -80,13 +69,17 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*scaledObjec
 			return !slices.ContainsFunc(query.Among, func(key Key) bool { return key.Kind == kind })
 		})
 	}
-	var found []*scaledObject
+	var found []*kube.ScaledObject
 	var elsewhere, neighbours []string
 	var failure error
 	for _, kind := range kinds {
-		table, err := open(ctx, cluster, kind, scaledObjectShape)
+		open := cluster.ScaledObjects
+		if kind == kube.ScaledJobKind {
+			open = cluster.ScaledJobs
+		}
+		table, err := open(ctx)
 		if err != nil {
-			// A snapshot without ScaledJobs does not know the kind.
+			// A snapshot without ScaledObjects does not know the kind.
 			if fault.ClassOf(err) != fault.NotFound {
 				failure = cmp.Or(failure, err)
 			}
@@ -99,7 +92,7 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*scaledObjec
 			key := Key{kind, o.Namespace, o.Name}
 			switch here := query.Namespace == "" || o.Namespace == query.Namespace; {
 			case query.Among != nil && !slices.Contains(query.Among, key):
-			case here && (o.Name == name || name == "" && (query.Among != nil || o.usesFarscale())):
+			case here && (o.Name == name || name == "" && (query.Among != nil || slices.ContainsFunc(o.Triggers, kube.Trigger.IsFarscale))):
 				found = append(found, o)
 			case here:
 				neighbours = append(neighbours, o.Name)
@@ -108,7 +101,7 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*scaledObjec
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b *scaledObject) int {
+	slices.SortFunc(found, func(a, b *kube.ScaledObject) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(b.Kind, a.Kind))
 	})
 	switch {
@@ -161,30 +154,4 @@ func parseName(text string) (kinds []schema.GroupKind, name string, err error) {
 func CheckName(text string) error {
 	_, _, err := parseName(text)
 	return err
-}
-
-func open[R kube.Record](ctx context.Context, cluster kube.Reader, groupKind schema.GroupKind, shape *kube.Shape[R]) (table kube.Table[R], err error) {
-	err = patiently(ctx, func() error {
-		kind, err := cluster.Kind(ctx, groupKind)
-		if err == nil {
-			table, err = kube.Open(ctx, cluster, kind, shape)
-		}
-		return err
-	})
-	return table, err
-}
-
-// patiently repeats read while a watch loads: a person can wait, where the HPA cannot.
-func patiently(ctx context.Context, read func() error) error {
-	for {
-		err := read()
-		if !errors.Is(err, kube.ErrLoading) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(loadingPause):
-		}
-	}
 }

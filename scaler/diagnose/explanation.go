@@ -8,48 +8,58 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	pb "github.com/farscale/farscale/proto/farscale/v1"
-	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
 // explanation is the work on one ScaledObject or ScaledJob.
 type explanation struct {
-	*Diagnoser
 	cluster kube.Reader
-	object  *scaledObject
+	object  *kube.ScaledObject
 	report  *pb.ScaledObject
 
 	readings []*reading
-	target   *target
+	target   *scaleTarget
 	// own is the HPA that KEDA has made, if it was seen.
-	own *autoscaler
+	own *target.HPA
 	// refusal says why the HPA reads no metric.
 	refusal string
 }
 
-func (d *Diagnoser) explain(ctx context.Context, e *engine.Engine, object *scaledObject) *pb.ScaledObject {
+// explain reports a panic as a finding, so that the other ScaledObjects are still explained.
+func explain(ctx context.Context, e *engine.Engine, object *kube.ScaledObject) *pb.ScaledObject {
 	x := &explanation{
-		Diagnoser: d, object: object,
-		cluster: kube.Reader{View: e.View(), Asker: backend.Asker{Namespace: object.Namespace}},
-		report:  &pb.ScaledObject{Name: object.Name, Namespace: object.Namespace, Kind: object.Kind},
+		object: object, cluster: e.Reader(object.Namespace),
+		report: &pb.ScaledObject{Name: object.Name, Namespace: object.Namespace, Kind: object.Kind},
 	}
+	if err := x.fill(ctx, e); err != nil {
+		x.report.Replicas = nil
+		x.find(source.Error, "InternalError", "", "%s", fault.Line(err))
+	}
+	return x.report
+}
+
+func (x *explanation) fill(ctx context.Context, e *engine.Engine) (err error) {
+	defer fault.Recover(&err)
+	object := x.object
 	x.readTriggers(ctx, e)
-	if object.isJob() {
+	inspection := target.Inspect(ctx, x.cluster, object)
+	if object.IsJob() {
 		x.report.Replicas = wrap(x.decideJobs())
 	} else {
 		x.report.ScaleTarget = object.ScaleTargetRef.String()
-		x.target = x.readTarget(ctx, object.ScaleTargetRef.reference())
+		x.target = x.judgeTarget(inspection)
 		x.report.CurrentReplicas = wrap(x.target.replicas)
-		x.checkRivals(ctx)
+		x.checkRivals()
 		x.checkTarget()
-		x.report.Replicas = wrap(x.decide(ctx))
+		x.report.Replicas = wrap(x.decide())
 		x.checkMetricTypes()
 		x.checkZero()
 	}
-	x.checkAuthentication(ctx)
+	x.checkAuthentication(inspection.Authentications)
 
 	for _, r := range x.readings {
 		x.report.Triggers = append(x.report.Triggers, r.report(x.cluster.Now()))
@@ -60,7 +70,7 @@ func (d *Diagnoser) explain(ctx context.Context, e *engine.Engine, object *scale
 	isError := func(f *pb.Finding) bool { return f.GetSeverity() == string(source.Error) }
 	errs := slices.DeleteFunc(slices.Clone(x.report.GetFindings()), func(f *pb.Finding) bool { return !isError(f) })
 	x.report.Findings = append(errs, slices.DeleteFunc(x.report.GetFindings(), isError)...)
-	return x.report
+	return nil
 }
 
 func wrap(count *int32) *wrapperspb.Int32Value {

@@ -2,15 +2,16 @@ package diagnose
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -19,22 +20,22 @@ func (x *explanation) checkTarget() {
 	o, t, ref := x.object, x.target, x.object.ScaleTargetRef
 	if t.missing != nil {
 		severity := source.Error
-		if o.Typed() {
+		if o.HandWritten() {
 			severity = source.Warning // It may be in a file that was not given.
 		}
 		x.find(severity, "TargetNotFound", inSpec("scaleTargetRef: {apiVersion: GROUP/VERSION, kind: KIND, name: NAME}"), "the scale target is missing: %s", fault.Line(t.missing))
 	}
 	switch {
-	case t.noScale && isBuiltin(ref.reference().Kind):
+	case t.noScale && !kinds.IsCustom(ref.GroupKind()):
 		x.find(source.Error, "NoScaleSubresource", inSpec("scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: "+plain(ref.Name)+"}"),
 			"a %s has no replica count to scale: run its pods with a Deployment or a StatefulSet", ref.Kind)
 	case t.noScale:
 		path := ".spec.COUNT_FIELD"
-		if t.scale != nil {
-			path = cmp.Or(t.countField, path)
+		if t.Object != nil {
+			path = cmp.Or(t.Object.LikelyCount, path)
 		}
 		x.find(source.Error, "NoScaleSubresource", proxyFix(o, path), "%s has no /scale subresource, so neither KEDA nor the HPA can set its count", ref.Kind)
-	case t.noSelector, t.defined == nil && x.own != nil && x.own.wantsSelector && x.own.target == ref.reference() && t.behindRef.Name == "":
+	case t.noSelector, t.defined == nil && x.own != nil && x.own.NeedsSelector && x.own.Target == o.Target && t.Behind == nil:
 		why := "its CRD has no labelSelectorPath"
 		if t.defined == nil {
 			why = "so the HPA reports"
@@ -45,29 +46,29 @@ func (x *explanation) checkTarget() {
 		x.find(source.Error, "NoSelector", proxyFix(o, ""),
 			"the /scale of %s has no selector (%s), so the HPA refuses it, although the ScaledObject shows Ready", ref, why)
 	}
-	if t.scale == nil {
+	if t.Object == nil {
 		return
 	}
 
 	describe := kubectl("describe", "scaleproxy", ref.Name, "-n", o.Namespace)
 	switch {
-	case t.notReady != "":
-		x.find(source.Error, "ProxyNotReady", describe, "%s passes no count on: %s", ref, t.notReady)
-	case t.replicas != nil || t.Typed():
-	case t.behindRef.Name != "":
+	case t.Object.NotReady != "":
+		x.find(source.Error, "ProxyNotReady", describe, "%s passes no count on: %s", ref, t.Object.NotReady)
+	case t.replicas != nil || t.Object.HandWritten():
+	case t.Behind != nil:
 		x.find(source.Error, "ProxyNotReady", describe, "%s has no count yet: check that farscale proxy-controller runs", ref)
 	case t.defined != nil:
-		x.find(source.Error, "NoReplicaCount", kubectl("edit", ref.reference().Kind.String(), ref.Name, "-n", o.Namespace),
+		x.find(source.Error, "NoReplicaCount", kubectl("edit", ref.GroupKind().String(), ref.Name, "-n", o.Namespace),
 			"%s has no %s, so its /scale cannot be read: set that once", ref, t.defined.Spec)
 	}
 
-	owned, name := t.scale, ref.String()
-	if t.behindRef.Name != "" {
-		owned, name = t.behind, t.behindRef.Kind.Kind+"/"+t.behindRef.Name
+	owned, name := t.Object, ref.String()
+	if t.Behind != nil {
+		owned, name = t.BehindObject, t.Behind.String()
 	}
-	if owned != nil && owned.owner != nil {
-		x.find(source.Warning, "TargetOwnedByOperator", inSpec("scaleTargetRef: "+owned.owner.yaml()),
-			"%s belongs to %s, whose controller is likely to put the count back: scale the owner", name, owned.owner)
+	if owned != nil && owned.Controller != nil {
+		x.find(source.Warning, "TargetOwnedByOperator", inSpec("scaleTargetRef: "+referenceYAML(*owned.Controller)),
+			"%s belongs to %s, whose controller is likely to put the count back: scale the owner", name, owned.Controller)
 	}
 }
 
@@ -85,10 +86,10 @@ func (x *explanation) checkMetricTypes() {
 		switch {
 		case r.typeIsRefused():
 			x.find(source.Error, "WrongMetricType", fix, "%s has metricType %s, which KEDA refuses for an external scaler", r, fault.Quote(string(r.metricType())))
-		case r.metricType() == right || r.Metric == engine.InvalidMetric || x.object.hasFormula():
+		case r.metricType() == right || r.Metric == engine.InvalidMetric || x.object.HasFormula():
 		case r.Level:
 			x.find(source.Error, "WrongMetricType", fix, "%s measures %s, which is no total to share out, but AverageValue divides it by the replicas", r, r.Measure)
-		case r.Source != "prometheus" && r.Source != "customMetric": // Only their author knows what those measure.
+		case !r.UserDefined:
 			x.find(source.Error, "WrongMetricType", fix,
 				"the value of %s is a total, but metricType Value multiplies it by the ready pods at every sync, so the count runs away", r)
 		}
@@ -97,9 +98,9 @@ func (x *explanation) checkMetricTypes() {
 
 func (x *explanation) checkZero() {
 	o := x.object
-	if f := o.Fallback; f != nil && f.Replicas == 0 && (o.reachesZero() || o.fallsBack() && f.count(1) == 0) {
+	if f := o.Fallback; f != nil && f.Replicas == 0 && (o.ReachesZero() || o.FallsBack() && f.Count(1) == 0) {
 		floor := "zero"
-		if !o.reachesZero() {
+		if !o.ReachesZero() {
 			floor = "its minimum"
 		}
 		x.find(source.Warning, "FallbackToZero",
@@ -108,8 +109,8 @@ func (x *explanation) checkZero() {
 	}
 
 	canWake := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.evidence.CannotWake == "" }) ||
-		slices.ContainsFunc(o.Triggers, func(t triggerSpec) bool { return !t.isOurs() && !t.isResource() })
-	if !o.reachesZero() || canWake || len(x.readings) == 0 || o.flag(forcedAnnotation) {
+		slices.ContainsFunc(o.Triggers, func(t kube.Trigger) bool { return !t.IsFarscale() && !t.IsResource() })
+	if !o.ReachesZero() || canWake || len(x.readings) == 0 || o.Annotations.On(keda.ForceActivation) {
 		return
 	}
 	severity, fix := source.Warning, "minReplicaCount: 1"
@@ -122,33 +123,17 @@ func (x *explanation) checkZero() {
 	x.find(severity, "CannotWakeFromZero", inSpec(fix), "%s can be scaled to zero, and %s cannot wake it: %s", o.ScaleTargetRef, x.readings[0], x.readings[0].evidence.CannotWake)
 }
 
-// authentication is a TriggerAuthentication, of which only the name is kept.
-type authentication struct{ kube.Meta }
-
-var authenticationShape = kube.NewShape(func(*struct{}) *authentication { return &authentication{} })
-
-func (x *explanation) checkAuthentication(ctx context.Context) {
-	const clusterWide = "ClusterTriggerAuthentication"
+func (x *explanation) checkAuthentication(found []target.Authentication) {
 	for _, r := range x.readings {
-		ref, fix := r.trigger.AuthenticationRef, inTrigger(r, "authenticationRef: {kind: "+clusterWide+", name: farscale}")
-		if ref.Name == "" {
+		ref, fix := r.trigger.Authentication(), inTrigger(r, "authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}")
+		switch {
+		case ref.Name == "":
 			x.find(source.Warning, "MissingAuthentication", fix, "%s has no authenticationRef, and a farscale installed from the chart answers only calls with KEDA's client certificate", r)
-			continue
-		}
-		if x.cluster.Recorded() {
-			continue // A snapshot has none.
-		}
-		kind, namespace := cmp.Or(ref.Kind, "TriggerAuthentication"), x.object.Namespace
-		if kind == clusterWide {
-			namespace = ""
-		} else if kind != "TriggerAuthentication" {
-			continue
-		}
-		table, err := open(ctx, x.cluster, schema.GroupKind{Group: kube.ScaledObjectKind.Group, Kind: kind}, authenticationShape)
-		if err != nil {
-			x.unchecked("that the authenticationRef exists", kind+"s", err)
-		} else if _, err := table.Get(namespace, ref.Name); fault.ClassOf(err) == fault.NotFound {
-			x.find(source.Warning, "MissingAuthentication", fix, "%s names %s %s, which does not exist, so KEDA calls with no client certificate", r, kind, ref.Name)
+		case x.cluster.Recorded(): // It may just not have been saved.
+		case found[r.index].Err != nil:
+			x.unchecked("that the authenticationRef exists", ref.Kind.Kind+"s", found[r.index].Err)
+		case found[r.index].Missing:
+			x.find(source.Warning, "MissingAuthentication", fix, "%s names %s %s, which does not exist, so KEDA calls with no client certificate", r, ref.Kind.Kind, ref.Name)
 		}
 	}
 }

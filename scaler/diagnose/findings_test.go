@@ -8,6 +8,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pb "github.com/farscale/farscale/proto/farscale/v1"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/scaleproxy/v1alpha1"
 )
 
@@ -101,7 +104,7 @@ func TestFindings(t *testing.T) {
 			documents{scaler(onWeb, exactly(2)), web(2), hpaOn("keda-hpa-it", ownedByIt, hpaOnWeb, ""), hpaOn("old", "namespace: other", hpaOnWeb, "")}},
 		{"CompetingAutoscaler", "HPA that is not handed over", "error", "kubectl delete hpa old",
 			documents{scaler(onWeb+`advanced: {horizontalPodAutoscalerConfig: {name: old}},`, exactly(2)), hpaOn("old", "", hpaOnWeb, "")},
-			documents{annotated(transferAnnotation+`: "true"`, onWeb+`advanced: {horizontalPodAutoscalerConfig: {name: old}},`, exactly(2)), hpaOn("old", "", hpaOnWeb, "")}},
+			documents{annotated(keda.TransferHPA+`: "true"`, onWeb+`advanced: {horizontalPodAutoscalerConfig: {name: old}},`, exactly(2)), hpaOn("old", "", hpaOnWeb, "")}},
 		{"CompetingAutoscaler", "ScaledObject", "error", "kubectl delete scaledobject other",
 			documents{scaler(onWeb, exactly(2)), sibling(onWeb)}, documents{scaler(onWeb, exactly(2)), sibling(onRollout)}},
 		{"CompetingAutoscaler", "behind a proxy", "error", "kubectl delete hpa old",
@@ -123,8 +126,8 @@ func TestFindings(t *testing.T) {
 
 func TestTheProxyFixIsAManifestWhateverTheName(t *testing.T) {
 	for _, name := range []string{"one", "123", "no", "1e3", "a: b\n# c"} {
-		o := &scaledObject{scaledSpec: scaledSpec{ScaleTargetRef: targetRef{"example.com/v1", "Thing", name}}}
-		o.Namespace = "null"
+		o := &kube.ScaledObject{}
+		o.Namespace, o.ScaleTargetRef = "null", kinds.VersionedReference{APIVersion: "example.com/v1", Kind: "Thing", Name: name}
 		var proxy v1alpha1.ScaleProxy
 		if err := yaml.UnmarshalStrict([]byte(proxyFix(o, "")), &proxy); err != nil {
 			t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 )
 
@@ -20,10 +21,10 @@ func inTrigger(r *reading, field string) string {
 }
 
 // proxyFix is a manifest to apply. replicasPath is for a kind without /scale.
-func proxyFix(o *scaledObject, replicasPath string) string {
+func proxyFix(o *kube.ScaledObject, replicasPath string) string {
 	ref := o.ScaleTargetRef
-	proxy := targetRef{kube.ScaleProxyKind.Group + "/v1alpha1", kube.ScaleProxyKind.Kind, ref.Name}
-	listed := fmt.Sprintf("group: %s, kind: %s", plain(ref.reference().Kind.Group), plain(ref.Kind))
+	proxy := kinds.VersionedReference{APIVersion: kube.ScaleProxyKind.Group + "/v1alpha1", Kind: kube.ScaleProxyKind.Kind, Name: ref.Name}
+	listed := fmt.Sprintf("group: %s, kind: %s", plain(ref.GroupKind().Group), plain(ref.Kind))
 	if replicasPath != "" {
 		listed += ", replicasPath: " + replicasPath
 	}
@@ -36,10 +37,10 @@ metadata: {name: %s, namespace: %s}
 spec:
   targetRef: %s
 # 3. Point the ScaledObject at it:
-#      scaleTargetRef: %s`, listed, proxy.APIVersion, proxy.Kind, plain(proxy.Name), plain(o.Namespace), ref.yaml(), proxy.yaml())
+#      scaleTargetRef: %s`, listed, proxy.APIVersion, proxy.Kind, plain(proxy.Name), plain(o.Namespace), referenceYAML(ref), referenceYAML(proxy))
 }
 
-func (r targetRef) yaml() string {
+func referenceYAML(r kinds.VersionedReference) string {
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, name: %s}", plain(r.APIVersion), plain(r.Kind), plain(r.Name))
 }
 

@@ -10,6 +10,7 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
+	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/source"
 )
 
@@ -20,13 +21,13 @@ func (x *explanation) follow(h hpa, c counts) int32 {
 	path := h.settle(c)
 	final, want := path[len(path)-1], h.bound(p.count)
 
-	d, verb, paused := h.up, "up", noScaleOut
+	d, verb, paused := h.up, "up", keda.PausedScaleOut
 	if want < c.spec {
-		d, verb, paused = h.down, "down", noScaleIn
+		d, verb, paused = h.down, "down", keda.PausedScaleIn
 	}
 	switch {
 	case want == c.spec:
-	case d.selects == autoscalingv2.DisabledPolicySelect && x.object.flag(paused):
+	case d.selects == autoscalingv2.DisabledPolicySelect && x.object.Annotations.On(paused):
 		x.stepf("%s forbids scaling %s, so the count stays at %d", paused, verb, final)
 	case d.selects == autoscalingv2.DisabledPolicySelect:
 		x.stepf("selectPolicy Disabled forbids scaling %s, so the count stays at %d", verb, final)
@@ -126,7 +127,7 @@ func (x *explanation) checkTolerance(h hpa, c counts, final int32) {
 	if p.held || exact == final || exact == c.spec {
 		return
 	}
-	if r := x.readings[p.winner]; r.err == nil && (r.Exact || r.Source == "cluster") {
+	if r := x.readings[p.winner]; r.err == nil && r.Exact {
 		x.find(source.Warning, "ToleranceHidesChange", x.toleranceFix(),
 			"%s asks for exactly %d replicas, but the HPA ignores so small a change, and leaves %d", r, p.count, final)
 	}
@@ -140,14 +141,14 @@ func (x *explanation) checkSurge(h hpa, c counts, p proposal, final int32) {
 	case p.tolerated && p.count > c.spec && final > max(c.spec, h.metrics[p.winner].asks(c.readyPods)):
 		x.find(source.Warning, "SurgeAdopted", x.surgeFix(),
 			"%s wants %d replicas and runs %d pods; within its tolerance the HPA takes the pod count, and so raises it to %d for no more load", ref, c.spec, c.status, final)
-	case x.target.canary && h.down.tolerance > 0 && slices.ContainsFunc(h.metrics, func(m metric) bool { return !m.perReadyPod }):
+	case x.target.isCanary() && h.down.tolerance > 0 && slices.ContainsFunc(h.metrics, func(m metric) bool { return !m.perReadyPod }):
 		x.find(source.Warning, "SurgeAdopted", x.surgeFix(),
 			"during a canary, %s counts its canary pods as replicas; within its tolerance the HPA adopts that count, which then cycles", ref)
 	}
 }
 
 func (x *explanation) surgeFix() string {
-	if x.toleranceIsDropped() && x.target.canary {
+	if x.toleranceIsDropped() && x.target.isCanary() {
 		return proxyFix(x.object, "")
 	}
 	return x.toleranceFix()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/source"
 )
 
@@ -17,8 +18,8 @@ func (x *explanation) decideJobs() *int32 {
 			active = append(active, r)
 		}
 	}
-	if o.flag(pausedAnnotation) {
-		x.stepf("%s keeps KEDA from starting jobs", pausedAnnotation)
+	if o.Annotations.On(keda.Paused) {
+		x.stepf("%s keeps KEDA from starting jobs", keda.Paused)
 		return new(int32(0))
 	}
 	x.noteOtherScalers()
@@ -29,7 +30,7 @@ func (x *explanation) decideJobs() *int32 {
 		return nil
 	}
 
-	least, room := min(o.MinReplicaCount, o.maxReplicas()), o.maxReplicas()
+	least, room := min(o.MinReplicaCount, o.MaxReplicas()), o.MaxReplicas()
 	if o.MaxReplicaCount != nil && o.MinReplicaCount <= room {
 		room -= least
 	}
@@ -45,7 +46,7 @@ func (x *explanation) decideJobs() *int32 {
 	if unbounded := combineJobs(active, calculation, source.MaxValue); unbounded > min(asked, room) {
 		x.stepf("maxReplicaCount cuts that to %d", min(asked, room))
 		x.find(source.Warning, "CappedByMax", fmt.Sprintf("# In the ScaledJob:\nspec:\n  maxReplicaCount: %d", int64(unbounded)+int64(least)),
-			"the triggers ask for %d jobs, but maxReplicaCount is %d", unbounded, o.maxReplicas())
+			"the triggers ask for %d jobs, but maxReplicaCount is %d", unbounded, o.MaxReplicas())
 	}
 	if least > 0 {
 		x.stepf("minReplicaCount adds %d", least)

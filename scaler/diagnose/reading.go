@@ -14,13 +14,14 @@ import (
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
 // reading is one of farscale's triggers, read.
 type reading struct {
 	engine.Result
-	trigger  triggerSpec
+	trigger  kube.Trigger
 	index    int
 	evidence *source.Evidence
 	err      error
@@ -32,20 +33,14 @@ type reading struct {
 func (x *explanation) readTriggers(ctx context.Context, e *engine.Engine) {
 	var reads sync.WaitGroup
 	for i, trigger := range x.object.Triggers {
-		if !trigger.isOurs() {
+		if !trigger.IsFarscale() {
 			continue
 		}
 		r := &reading{trigger: trigger, index: i}
 		x.readings = append(x.readings, r)
 		caller := source.Caller{Namespace: x.object.Namespace, Name: x.object.Name, Metadata: trigger.Metadata}
 		reads.Go(func() {
-			// As on KEDA's calls, a source's bug must not take the server down.
-			defer func() {
-				if cause := recover(); cause != nil {
-					r.evidence, r.err = &source.Evidence{}, fault.Down("farscale failed on this trigger (%v): report it as a bug", cause)
-				}
-			}()
-			r.err = patiently(ctx, func() (err error) {
+			r.err = kube.UntilLoaded(ctx, func() (err error) {
 				r.Result, r.evidence, err = e.Explain(ctx, caller)
 				return err
 			})
@@ -92,7 +87,7 @@ func (r *reading) report(now time.Time) *pb.Trigger {
 		}
 	}
 	if r.err != nil {
-		t.Error, t.ErrorClass = fault.Line(r.err), string(fault.ClassOf(r.err))
+		t.Error, t.ErrorClass, t.ErrorReason = fault.Line(r.err), string(fault.ClassOf(r.err)), string(fault.ReasonOf(r.err))
 		return t
 	}
 	t.Value = wrapperspb.Double(r.Value)

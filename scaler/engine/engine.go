@@ -1,5 +1,5 @@
 // Package engine takes a trigger from its metadata to a checked value:
-// parse, authorise, read, check. Every call of every face goes this one way.
+// parse, authorise, read, check. Every call goes this one way.
 package engine
 
 import (
@@ -36,6 +36,8 @@ type Spec struct {
 	// Source is "" when the trigger names none that exists.
 	Source string
 	Metric string
+	// These say which of the optional interfaces of package source the trigger has.
+	Remote, UserDefined bool
 }
 
 // Result is a reading that is safe to scale on.
@@ -60,6 +62,17 @@ func (e *Engine) On(ctx context.Context, view kube.View) *Engine {
 // View returns the cluster that the engine reads.
 func (e *Engine) View() kube.View { return e.view }
 
+// Reader returns an unlimited reader of the cluster, for a person who asks about a namespace.
+func (e *Engine) Reader(namespace string) kube.Reader {
+	cluster := e.readerFor(namespace, nil)
+	cluster.Wait = true
+	return cluster
+}
+
+func (e *Engine) readerFor(namespace string, waiter *wake.Waiter) kube.Reader {
+	return kube.Reader{View: e.view, Asker: backend.Asker{Namespace: namespace, Waiter: waiter}, ProxiedKinds: e.config.ScaleProxy.Kinds}
+}
+
 // Spec never fails, because KEDA would then make no HPA, and show the error
 // nowhere. A bad trigger gets InvalidMetric, and its error comes from Read.
 func (e *Engine) Spec(caller source.Caller) Spec { return e.lookUp(caller).spec }
@@ -77,31 +90,48 @@ func (e *Engine) Explain(ctx context.Context, caller source.Caller) (Result, *so
 	return result, evidence, err
 }
 
+// ReadInCluster is Explain for a snapshot. Of a Remote trigger it reads only the
+// objects, and the value is 0.
+func (e *Engine) ReadInCluster(ctx context.Context, caller source.Caller) (Result, error) {
+	t := e.parse(caller)
+	if remote, ok := t.Trigger.(source.Remote); ok {
+		t.Trigger = objectsOnly{t.Trigger, remote}
+	}
+	return e.read(ctx, t, nil, &source.Evidence{})
+}
+
+type objectsOnly struct {
+	source.Trigger
+	source.Remote
+}
+
+func (t objectsOnly) Read(ctx context.Context, request *source.Request) (source.Reading, error) {
+	return source.Reading{}, t.ReadObjects(ctx, request)
+}
+
 func (e *Engine) lookUp(caller source.Caller) *trigger {
 	caller.Namespace = cmp.Or(caller.Namespace, "default")
 	return e.triggers.get(caller, e.parse)
 }
 
-func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evidence *source.Evidence) (Result, error) {
-	result := Result{Spec: t.spec}
+func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evidence *source.Evidence) (result Result, err error) {
+	defer fault.Recover(&err)
+	result.Spec = t.spec
 	if t.problem != nil {
 		return result, t.problem
 	}
-	// Each first read has this bound too; this one is for a reading that needs several.
+	// Each first read has this bound too, but one reading may need several.
 	ctx, cancel := context.WithTimeout(ctx, e.config.Freshness.FirstRead)
 	defer cancel()
 
-	cluster := kube.Reader{View: e.view, Asker: backend.Asker{Namespace: t.caller.Namespace, Waiter: waiter}}
-	if e.needsGrant(t) {
-		if err := authorise(ctx, cluster, t); err != nil {
-			return result, err
-		}
-		cluster.Asker.Revoked = func() bool { return e.revoked(t) }
+	cluster, scope, err := e.authorise(ctx, t, waiter)
+	if err != nil {
+		return result, err
 	}
 	reading, err := t.Read(ctx, &source.Request{
 		Caller: t.caller, Namespace: t.namespace, Cluster: cluster, ActivationSet: t.activationSet, Evidence: evidence,
 	})
-	if err != nil {
+	if err = cmp.Or(scope.Err(), err); err != nil {
 		return result, err
 	}
 	if result.Value, err = usable(reading.Value); err != nil {

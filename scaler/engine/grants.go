@@ -2,15 +2,18 @@ package engine
 
 import (
 	"context"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
+	"github.com/farscale/farscale/scaler/wake"
 )
 
 const (
@@ -26,7 +29,9 @@ type namespace struct {
 	grants map[string][]string
 }
 
-var namespaceShape = kube.NewShape(func(ns *corev1.Namespace) *namespace {
+var namespaceShape = kube.Declare(kube.Saved{
+	Annotations: regexp.MustCompile("^" + regexp.QuoteMeta(GrantPrefix)), Edit: saveGrants,
+}, func(ns *corev1.Namespace) *namespace {
 	grants := map[string][]string{}
 	for key, globs := range ns.Annotations {
 		if reader, isGrant := strings.CutPrefix(key, GrantPrefix); isGrant {
@@ -34,7 +39,20 @@ var namespaceShape = kube.NewShape(func(ns *corev1.Namespace) *namespace {
 		}
 	}
 	return &namespace{grants: grants}
-})
+}, kube.Namespaces.GroupKind)
+
+// saveGrants keeps only the grants to the snapshot's own namespaces. A Namespace
+// that grants them nothing is left out.
+func saveGrants(kept, _ *unstructured.Unstructured, in kube.Saving) bool {
+	grants := kept.GetAnnotations()
+	maps.DeleteFunc(grants, func(key, _ string) bool {
+		reader := strings.TrimPrefix(key, GrantPrefix)
+		return reader != everyReader && !in.HasCaller(reader)
+	})
+	kept.SetLabels(nil)
+	kept.SetAnnotations(grants)
+	return len(grants) > 0
+}
 
 // splitGlobs drops spaces, but never splits at them: "metric/ *" is not a lone star.
 func splitGlobs(list string) []string {
@@ -47,24 +65,44 @@ func splitGlobs(list string) []string {
 	return globs
 }
 
-func (e *Engine) needsGrant(t *trigger) bool {
-	return t.namespace != t.caller.Namespace && len(t.claims) > 0 && e.config.Access != config.AccessOpen
+// authorise returns the reader that a source gets. It reaches the caller's
+// namespace, and of another only what was both claimed and granted.
+func (e *Engine) authorise(ctx context.Context, t *trigger, waiter *wake.Waiter) (kube.Reader, *kube.Scope, error) {
+	cluster := e.readerFor(t.caller.Namespace, waiter)
+	var grant kube.Grant
+	switch {
+	case e.config.Access == config.AccessOpen:
+		grant.Everything = true
+	case t.namespace == t.caller.Namespace:
+	case len(t.claims) == 0:
+		cluster.Asker.Denied = kube.Unclaimed("a backend", t.caller.Namespace)
+	default:
+		var err error
+		if grant, err = granted(ctx, cluster, t); err != nil {
+			return kube.Reader{}, nil, err
+		}
+		cluster.Asker.Revoked = func() bool { return e.revoked(t) }
+	}
+	scope := kube.NewScope(e.view, t.caller.Namespace, grant)
+	cluster.View = scope
+	return cluster, scope, nil
 }
 
 // revoked runs in the background, and so never waits.
 func (e *Engine) revoked(t *trigger) bool {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	cluster := kube.Reader{View: e.view, Asker: backend.Asker{Namespace: t.caller.Namespace}}
-	return fault.ClassOf(authorise(ctx, cluster, t)) == fault.PermissionDenied
+	_, err := granted(ctx, e.readerFor(t.caller.Namespace, nil), t)
+	return fault.ClassOf(err) == fault.PermissionDenied
 }
 
-// authorise fails unless the trigger's namespace grants all its claims. A
+// granted fails unless the trigger's namespace grants all its claims. A
 // namespace that does not exist is denied like one that grants nothing.
-func authorise(ctx context.Context, cluster kube.Reader, t *trigger) error {
+func granted(ctx context.Context, cluster kube.Reader, t *trigger) (grant kube.Grant, err error) {
+	defer fault.Recover(&err)
 	namespaces, err := kube.Open(ctx, cluster, kube.Namespaces, namespaceShape)
 	if err != nil {
-		return err
+		return grant, err
 	}
 	var grants map[string][]string
 	if owner, err := namespaces.Get("", t.namespace); err == nil {
@@ -76,21 +114,26 @@ func authorise(ctx context.Context, cluster kube.Reader, t *trigger) error {
 	for _, claim := range t.claims {
 		wanted, err := resolve(ctx, cluster, claim)
 		if err != nil {
-			return err
+			return grant, err
 		}
 		if !slices.ContainsFunc(own, wanted.coveredBy) && !slices.ContainsFunc(grants[everyReader], wanted.coveredBy) {
 			missing = append(missing, wanted.glob())
+		} else if claim.Metric != "" {
+			grant.Metrics = append(grant.Metrics, claim.Metric)
+		} else {
+			grant.Objects = append(grant.Objects, kube.Reference{Kind: wanted.groupKind, Name: wanted.name})
 		}
 	}
 	if len(missing) == 0 {
-		return nil
+		grant.Namespace = t.namespace
+		return grant, nil
 	}
 	slices.Sort(missing)
-	return denial(t, slices.Compact(missing), own, annotated)
+	return grant, denial(t, slices.Compact(missing), own, annotated)
 }
 
-// denial ends in the command, whole, so that it can be pasted. That keeps what
-// the reader already has, and overwrites only an annotation that it has seen.
+// denial ends in the command that grants what is missing, so that it can be pasted.
+// The command repeats what the reader was already granted.
 func denial(t *trigger, missing, own []string, annotated bool) error {
 	const (
 		format = "namespace %s has not granted namespace %s %s. Its owner can run: kubectl annotate namespace %s %s%s=%s%s"

@@ -146,7 +146,7 @@ func FuzzGlob(f *testing.F) {
 		if want, _ := path.Match(glob, name); plain.MatchString(glob) && plain.MatchString(name) && got != want {
 			t.Errorf("matches(%q, %q) = %v, but path.Match says %v", glob, name, got, want)
 		}
-		s := subject{metricKind, []string{metricKind}, name}
+		s := subject{kind: metricKind, spellings: []string{metricKind}, name: name}
 		if globs := splitGlobs(s.glob()); len(globs) != 1 || !s.coveredBy(globs[0]) {
 			t.Errorf("the grant printed for %q is %q", name, globs)
 		}

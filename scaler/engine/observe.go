@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"runtime/debug"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -19,17 +18,12 @@ type state struct {
 	class  fault.Class
 }
 
-// observed is read, with logs and metrics, and with a bug confined to its trigger.
-func (e *Engine) observed(ctx context.Context, t *trigger, waiter *wake.Waiter) (result Result, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			e.log.Error("reading panicked", "cause", cause, "stack", string(debug.Stack()))
-			result, err = Result{Spec: t.spec}, fault.Down("farscale failed on this trigger: report it as a bug, with farscale's log")
-		}
-		e.metrics.readings.WithLabelValues(cmp.Or(t.spec.Source, InvalidMetric), cmp.Or(string(fault.ClassOf(err)), "OK")).Inc()
-		e.logChange(ctx, t, result, err)
-	}()
-	return e.read(ctx, t, waiter, nil)
+// observed is read, with logs and metrics.
+func (e *Engine) observed(ctx context.Context, t *trigger, waiter *wake.Waiter) (Result, error) {
+	result, err := e.read(ctx, t, waiter, nil)
+	e.metrics.readings.WithLabelValues(cmp.Or(t.spec.Source, InvalidMetric), cmp.Or(string(fault.ClassOf(err)), "OK")).Inc()
+	e.logChange(ctx, t, result, err)
+	return result, err
 }
 
 func (e *Engine) logChange(ctx context.Context, t *trigger, result Result, err error) {

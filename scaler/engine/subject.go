@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -18,17 +20,18 @@ type subject struct {
 	kind      string
 	spellings []string
 	name      string
+	groupKind schema.GroupKind
 }
 
 func resolve(ctx context.Context, cluster kube.Reader, claim source.Claim) (subject, error) {
 	if claim.Metric != "" {
-		return subject{metricKind, []string{metricKind}, claim.Metric}, nil
+		return subject{metricKind, []string{metricKind}, claim.Metric, schema.GroupKind{}}, nil
 	}
 	kind, err := cluster.KindNamed(ctx, claim.Object.Kind)
 	if err != nil {
 		return subject{}, err
 	}
-	s := subject{kind.Kind, kind.Spellings(), claim.Object.Name}
+	s := subject{kind.Kind, kind.Spellings(), claim.Object.Name, kind.GroupKind}
 	// A grant of metrics must not open a custom kind that is called Metric.
 	if at := slices.Index(s.spellings, metricKind); at >= 0 {
 		s.kind, s.spellings = kind.Kind+"."+kind.Group, slices.Delete(s.spellings, at, at+1)

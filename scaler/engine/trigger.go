@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
@@ -34,9 +36,10 @@ type trigger struct {
 // kedaKeys are read by KEDA, which passes them on with ours.
 var kedaKeys = []string{"scalerAddress", "enableTLS", "unsafeSsl"}
 
-func (e *Engine) parse(caller source.Caller) *trigger {
+func (e *Engine) parse(caller source.Caller) (t *trigger) {
 	caller.Namespace = cmp.Or(caller.Namespace, "default")
-	t := &trigger{caller: caller, spec: Spec{Spec: source.Spec{Target: 1}, Metric: InvalidMetric}}
+	t = &trigger{caller: caller, spec: Spec{Spec: source.Spec{Target: 1}, Metric: InvalidMetric}}
+	defer fault.Recover(&t.problem)
 	if size := sizeOf(caller.Metadata); size > int(e.config.Limits.Metadata) {
 		t.problem = fault.OverLimit("the trigger's metadata is %d bytes, over the limit of %d: shorten it", size, e.config.Limits.Metadata)
 		return t
@@ -68,6 +71,8 @@ func (e *Engine) parse(caller source.Caller) *trigger {
 
 	t.claims = t.Claims()
 	t.spec.Spec = t.Spec()
+	_, t.spec.Remote = t.Trigger.(source.Remote)
+	_, t.spec.UserDefined = t.Trigger.(source.UserDefined)
 	t.spec.Metric = metricName(t.spec.Source, t.spec.Measure)
 	return t
 }
@@ -78,6 +83,23 @@ func (e *Engine) keysOfAnySource() []string {
 		s.Parse(m)
 	}
 	return m.Known()
+}
+
+// Redact returns a trigger's metadata without the values that may be credentials.
+// An unknown key keeps its name, so that it causes the same error.
+func (e *Engine) Redact(metadata map[string]string) map[string]string {
+	m := source.NewMetadata(metadata)
+	if source.Enum(m, "source", slices.Collect(maps.Keys(e.sources))...) == "" && !keda.IsFarscaleAddress(m.Text("scalerAddress")) {
+		return map[string]string{"source": kube.Redacted} // It may well be another scaler's.
+	}
+	known := slices.Concat(e.keysOfAnySource(), kedaKeys, []string{"source", "namespace", "activationTargetValue"})
+	redacted := maps.Clone(metadata)
+	for key, value := range metadata {
+		if strings.TrimSpace(value) != "" && !slices.ContainsFunc(known, func(k string) bool { return strings.EqualFold(k, strings.TrimSpace(key)) }) {
+			redacted[key] = kube.Redacted
+		}
+	}
+	return redacted
 }
 
 func sizeOf(metadata map[string]string) int {

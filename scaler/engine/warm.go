@@ -37,7 +37,7 @@ func (e *Engine) stillLoading(ctx context.Context) bool {
 	loading := false
 	for _, scaledObject := range scaledObjects.All() {
 		for _, t := range scaledObject.Triggers {
-			if t.Metadata != nil && e.loading(ctx, source.Caller{Namespace: scaledObject.Namespace, Name: scaledObject.Name, Metadata: t.Metadata}) {
+			if t.IsFarscale() && e.loading(ctx, source.Caller{Namespace: scaledObject.Namespace, Name: scaledObject.Name, Metadata: t.Metadata}) {
 				loading = true
 			}
 		}
@@ -46,8 +46,6 @@ func (e *Engine) stillLoading(ctx context.Context) bool {
 }
 
 func (e *Engine) loading(ctx context.Context, caller source.Caller) bool {
-	// One trigger's bug must not keep every replica from starting. KEDA's first call logs it.
-	defer func() { _ = recover() }()
 	_, err := e.read(ctx, e.lookUp(caller), nil, nil)
 	return errors.Is(err, kube.ErrLoading) || errors.Is(err, backend.ErrPending)
 }

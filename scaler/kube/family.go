@@ -8,30 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 )
-
-// isWorkload reports the kinds whose way of running pods farscale knows.
-func isWorkload(kind schema.GroupKind) bool {
-	switch kind {
-	case Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, ReplicaSets.GroupKind,
-		replicationControllers.GroupKind, RolloutKind:
-		return true
-	}
-	return false
-}
-
-// IsWorkload reports whether the object is of a kind that only runs pods, as
-// opposed to an operator's resource.
-func (o *Object) IsWorkload() bool { return isWorkload(o.Kind) }
-
-// isErrand reports the kinds whose pods come and go beside a workload, and carry none of its load.
-func isErrand(kind schema.GroupKind) bool {
-	switch kind {
-	case jobs.GroupKind, cronJobs.GroupKind, experimentKind, analysisRunKind, ScaledJobKind:
-		return true
-	}
-	return false
-}
 
 // Family is the ownership tree below one object.
 type Family struct {
@@ -50,7 +28,7 @@ func (r Reader) Family(ctx context.Context, root *Object) (*Family, error) {
 		replicaSets, err := r.Objects(ctx, ReplicaSets)
 		family.below = []Table[*Object]{replicaSets}
 		return family, err
-	case root.IsWorkload() || root.Kind == jobs.GroupKind:
+	case root.IsWorkload() || root.Kind == kinds.Jobs.GroupKind:
 		return family, nil
 	}
 
@@ -58,12 +36,12 @@ func (r Reader) Family(ctx context.Context, root *Object) (*Family, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An object does not name its children, but they name it. So climb from the
-	// pods, and from the usual workloads, which may have none.
-	kinds := []schema.GroupKind{Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, ReplicaSets.GroupKind}
-	kinds = appendNew(kinds, pods.ownerKinds(root.Namespace))
-	for i := 0; i < len(kinds); i++ {
-		kind, err := r.Kind(ctx, kinds[i])
+	// An object does not name its children, but they name it. So collect the owners' kinds,
+	// starting from the pods, and from the usual workloads in case they have no pods.
+	between := []schema.GroupKind{Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, ReplicaSets.GroupKind}
+	between = appendNew(between, pods.store.OwnerKinds(pods.waiter, root.Namespace))
+	for i := 0; i < len(between); i++ {
+		kind, err := r.Kind(ctx, between[i])
 		if err == nil && !kind.Namespaced {
 			continue
 		}
@@ -74,8 +52,8 @@ func (r Reader) Family(ctx context.Context, root *Object) (*Family, error) {
 		switch {
 		case err == nil:
 			family.below = append(family.below, table)
-			kinds = appendNew(kinds, table.ownerKinds(root.Namespace))
-		case isWorkload(kinds[i]) && fault.ClassOf(err) != fault.NotFound:
+			between = appendNew(between, table.store.OwnerKinds(table.waiter, root.Namespace))
+		case kinds.IsWorkload(between[i]) && fault.ClassOf(err) != fault.NotFound:
 			return nil, err
 		case fault.ClassOf(err) != fault.NotFound:
 			// Most likely another operator's kind, which must not fail this reading.
@@ -85,13 +63,13 @@ func (r Reader) Family(ctx context.Context, root *Object) (*Family, error) {
 	return family, nil
 }
 
-func appendNew(kinds, found []schema.GroupKind) []schema.GroupKind {
+func appendNew(known, found []schema.GroupKind) []schema.GroupKind {
 	for _, kind := range found {
-		if !isErrand(kind) && kind != secrets.GroupKind && kind != Pods.GroupKind && !slices.Contains(kinds, kind) {
-			kinds = append(kinds, kind)
+		if !kinds.IsJob(kind) && kind != kinds.Secrets.GroupKind && kind != Pods.GroupKind && !slices.Contains(known, kind) {
+			known = append(known, kind)
 		}
 	}
-	return kinds
+	return known
 }
 
 // Hidden returns why a kind that may hold descendants could not be read, or nil.

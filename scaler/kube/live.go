@@ -4,65 +4,63 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube/internal/account"
+	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
+	"github.com/farscale/farscale/scaler/kube/internal/watch"
+)
+
+// Account is the identity with which a cluster is read. It decides what an error advises.
+type Account = account.Account
+
+// The accounts.
+const (
+	ServerAccount          = account.Server
+	UserAccount            = account.User
+	ProxyControllerAccount = account.ProxyController
 )
 
 // Live is the View of a running cluster. It watches a kind from the first time
 // that a trigger needs it, until none has for a while.
 type Live struct {
-	ctx       context.Context //nolint:containedctx // Watches outlive the calls that start them.
-	freshness config.Freshness
-	limits    config.Limits
-	log       *slog.Logger
-	reads     *backend.Reader
-
-	rest      *rest.Config
-	http      *http.Client
-	discovery *discovery.DiscoveryClient
-	metrics   *metricsAPI
-	scope     metricsScope
-	// Tenants choose how many custom metrics are read, so those reads take turns.
-	adapterQueue *backend.Queue
-
-	mu      sync.RWMutex
-	watches map[watchKey]*watcher
+	discovery *watch.Discovery
+	watches   *watch.Set
+	metrics   *metricsapi.Client
 }
 
-type watchKey struct {
-	resource schema.GroupVersionResource
-	shape    shape
-}
-
-// NewLive returns a view that makes no request until it is read. It stops with ctx.
+// NewLive returns the server's view, which makes no request until it is read. It stops with ctx.
 func NewLive(ctx context.Context, cluster *rest.Config, cfg config.Config, reads *backend.Reader, log *slog.Logger) (*Live, error) {
+	return NewLiveAs(ctx, ServerAccount, cluster, cfg, reads, log)
+}
+
+// NewLiveAs is NewLive for any account.
+func NewLiveAs(ctx context.Context, as Account, cluster *rest.Config, cfg config.Config, reads *backend.Reader, log *slog.Logger) (*Live, error) {
 	cluster = rest.CopyConfig(cluster)
 	cluster.UserAgent = "farscale"
 	cluster.Timeout = 0
-	cluster.QPS = -1 // Our requests are bounded by kinds and intervals; the API server queues fairly.
+	cluster.QPS = -1 // Our requests are bounded by kinds and intervals, and the API server queues them fairly.
 	cluster.WarningHandlerWithContext = rest.NoWarnings{}
-
+	client, err := rest.HTTPClientFor(cluster)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	options := watch.Options{Account: as, Freshness: cfg.Freshness, Log: log}
 	l := &Live{
-		ctx: ctx, freshness: cfg.Freshness, limits: cfg.Limits, log: log, reads: reads,
-		rest: cluster, watches: map[watchKey]*watcher{}, adapterQueue: backend.NewQueue(cfg.Limits.ConcurrentQueries),
+		discovery: &watch.Discovery{Options: options, Reads: reads},
+		watches:   watch.NewSet(ctx, cluster, client, cfg.Limits.WatchedKinds, options),
 	}
-	var err error
-	if l.http, err = rest.HTTPClientFor(cluster); err != nil {
+	if l.discovery.Client, err = discovery.NewDiscoveryClientForConfigAndClient(cluster, client); err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	if l.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(cluster, l.http); err != nil {
-		return nil, fmt.Errorf("connecting to the cluster: %w", err)
-	}
-	if l.metrics, err = newMetricsAPI(cluster, l.http, int64(cfg.Limits.Answer)); err != nil {
+	if l.metrics, err = metricsapi.New(cluster, client, as, cfg, reads); err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
 	}
 	return l, nil
@@ -74,77 +72,25 @@ func (*Live) Now() time.Time { return time.Now() }
 // Recorded implements View.
 func (*Live) Recorded() bool { return false }
 
-func (l *Live) store(ctx context.Context, asker backend.Asker, kind Kind, shape shape) (sink, error) {
-	key := watchKey{kind.GroupVersionResource(), shape}
-	l.mu.RLock()
-	w := l.watches[key]
-	if w != nil {
-		w.asked(asker.Waiter)
-	}
-	l.mu.RUnlock()
-	if w == nil {
-		var err error
-		if w, err = l.startWatch(key, kind, asker); err != nil {
-			return nil, err
-		}
-	}
-	return w.sink, w.usable(ctx)
+// Describe implements prometheus.Collector.
+func (l *Live) Describe(descs chan<- *prometheus.Desc) { l.watches.Describe(descs) }
+
+// Collect implements prometheus.Collector.
+func (l *Live) Collect(out chan<- prometheus.Metric) { l.watches.Collect(out) }
+
+func (l *Live) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+	return l.discovery.Find(ctx, asker, name, optional)
 }
 
-func (l *Live) startWatch(key watchKey, kind Kind, asker backend.Asker) (*watcher, error) {
-	if kind.GroupKind == secrets.GroupKind {
-		return nil, fault.Invalid("farscale never reads Secrets: name another object")
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	w := l.watches[key]
-	if w == nil {
-		if kinds := l.watchedKinds(); len(kinds) >= l.limits.WatchedKinds && kinds[kind.GroupKind].Resource == "" {
-			return nil, fault.OverLimit("farscale already watches %d kinds, and %s would be one more: raise limits.watchedKinds in its configuration",
-				len(kinds), kind.QualifiedResource())
-		}
-		client, err := newResourceClient(l.rest, l.http, kind, key.shape.wantsTyped())
-		if err != nil {
-			return nil, err
-		}
-		w = newWatcher(kind, client, key.shape.newStore(kind), l.freshness, l.log)
-		l.watches[key] = w
-		go l.runUntilIdle(key, w)
-	}
-	w.asked(asker.Waiter)
-	return w, nil
+func (l *Live) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
+	watched, err := l.watches.Store(ctx, asker.Waiter, request.kind, request.name, request.shape)
+	return opened{store: watched}, err
 }
 
-// watchedKinds leaves out what the server refuses, or one tenant could fill the
-// limit by naming kinds that farscale may not even read.
-func (l *Live) watchedKinds() map[schema.GroupKind]Kind {
-	kinds := map[schema.GroupKind]Kind{}
-	for _, w := range l.watches {
-		if !w.refused() {
-			kinds[w.kind.GroupKind] = w.kind
-		}
-	}
-	return kinds
+func (l *Live) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error) {
+	return l.metrics.PodSamples(ctx, asker, namespace, pods)
 }
 
-func (l *Live) runUntilIdle(key watchKey, w *watcher) {
-	ctx, stop := context.WithCancel(l.ctx)
-	defer stop()
-	go w.run(ctx)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(l.freshness.Idle - w.idleFor()):
-		}
-		l.mu.Lock()
-		idle := w.idleFor() >= l.freshness.Idle
-		if idle {
-			delete(l.watches, key)
-		}
-		l.mu.Unlock()
-		if idle {
-			return
-		}
-	}
+func (l *Live) customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error) {
+	return l.metrics.CustomMetric(ctx, asker, query)
 }

@@ -2,9 +2,14 @@ package kube
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farscale/farscale/scaler/internal/fields"
+	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // Pod is what farscale keeps of a pod.
@@ -20,18 +25,9 @@ type Pod struct {
 	// WasReady says that the pod is Ready, or has been.
 	WasReady bool
 
-	// Seconds, as the API has them, take a third of a time.Time.
+	// These are Unix seconds, which take a third of the memory of a time.Time.
 	started, readyChanged int64
 }
-
-// Container is a container's requests, or its usage.
-type Container struct {
-	Name string
-	Amounts
-}
-
-// Amounts is CPU in cores and memory in bytes. Absent is negative.
-type Amounts struct{ CPU, Memory float64 }
 
 // Started returns when the pod started.
 func (p *Pod) Started() time.Time { return time.Unix(p.started, 0) }
@@ -46,9 +42,19 @@ func (r Reader) Pods(ctx context.Context) (Table[*Pod], error) { return Open(ctx
 // after it started must have been Ready in between.
 const initialReadinessDelay = 30
 
-var podShape = NewShape(func(pod *corev1.Pod) *Pod {
+// savedContainers is what a snapshot keeps of a pod's spec, or of a pod template's.
+const savedContainers = "containers.name containers.resources initContainers.name initContainers.resources initContainers.restartPolicy resources"
+
+var podShape = Declare(Saved{
+	Fields: slices.Concat(
+		fields.Under("spec", savedContainers),
+		fields.Under("status", "phase startTime conditions.type conditions.status conditions.lastTransitionTime")),
+	Edit: SaveReadyCondition,
+}, podOf, Pods.GroupKind)
+
+func podOf(pod *corev1.Pod) *Pod {
 	p := &Pod{
-		Requests: amountsOf(nil, nil),
+		Requests: metricsapi.AmountsOf(nil, nil),
 		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		started:  pod.CreationTimestamp.Unix(),
 	}
@@ -63,13 +69,13 @@ var podShape = NewShape(func(pod *corev1.Pod) *Pod {
 		}
 	}
 	if pod.Spec.Resources != nil {
-		p.Requests = amountsOf(pod.Spec.Resources.Requests, nil)
+		p.Requests = metricsapi.AmountsOf(pod.Spec.Resources.Requests, nil)
 	}
 
 	p.Containers = make([]Container, 0, len(pod.Spec.Containers))
 	keep := func(c *corev1.Container) {
-		// The API server copies a lone limit into the request; a typed snapshot has not.
-		p.Containers = append(p.Containers, Container{shared(c.Name), amountsOf(c.Resources.Requests, c.Resources.Limits)})
+		// The API server copies a lone limit into the request; a hand-written snapshot has not.
+		p.Containers = append(p.Containers, Container{Name: store.Intern(c.Name), Amounts: metricsapi.AmountsOf(c.Resources.Requests, c.Resources.Limits)})
 	}
 	for i := range pod.Spec.Containers {
 		keep(&pod.Spec.Containers[i])
@@ -80,17 +86,4 @@ var podShape = NewShape(func(pod *corev1.Pod) *Pod {
 		}
 	}
 	return p
-})
-
-func amountsOf(resources, fallback corev1.ResourceList) Amounts {
-	amount := func(name corev1.ResourceName) float64 {
-		quantity, found := resources[name]
-		if !found {
-			if quantity, found = fallback[name]; !found {
-				return -1
-			}
-		}
-		return quantity.AsApproximateFloat64()
-	}
-	return Amounts{amount(corev1.ResourceCPU), amount(corev1.ResourceMemory)}
 }

@@ -96,7 +96,7 @@ func FuzzSnapshot(f *testing.F) {
 		if err != nil {
 			return
 		}
-		ref, _ := r.Resolve(t.Context(), Ref{"A", "a"})
+		ref, _ := r.Resolve(t.Context(), Ref{Kind: "A", Name: "a"})
 		root, err := r.Object(t.Context(), "default", ref)
 		if err != nil {
 			return

@@ -1,126 +1,155 @@
 package kube
 
 import (
-	"maps"
-	"slices"
-	"sync"
+	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
 	"github.com/farscale/farscale/scaler/wake"
 )
 
 // Table is the records of one kind, opened for one reading. The namespace of a
 // cluster-scoped object is "". Lists come in no particular order.
+//
+// Under a Scope, a list that was not granted is empty, and one that lacks an
+// unreadable object is short. Either fails the reading, through Scope.Err.
 type Table[R Record] struct {
-	store  *store[R]
-	waiter *wake.Waiter
+	store     *store.Store[R]
+	kind      schema.GroupKind
+	waiter    *wake.Waiter
+	exception Exception
+	scope     *Scope
+	trace     *tracedKind
 }
 
-// look locks the store for reading, once the reading is sure to hear of changes to t.
-func (t Table[R]) look(at topic) *store[R] {
-	t.store.changes.Add(at, t.waiter)
-	t.store.mu.RLock()
-	return t.store
+// Open returns the records of a kind, and starts watching it if nobody has yet.
+func Open[R Record](ctx context.Context, r Reader, kind Kind, shape *Shape[R]) (Table[R], error) {
+	return open[R](ctx, r, tableRequest{kind: kind, shape: shape})
+}
+
+// OpenKind is Open for a kind that is yet to be resolved. It is NotFound until the kind's CRD is installed.
+func OpenKind[R Record](ctx context.Context, r Reader, groupKind schema.GroupKind, shape *Shape[R]) (Table[R], error) {
+	kind, err := r.Kind(ctx, groupKind)
+	if err != nil {
+		return Table[R]{}, err
+	}
+	return Open(ctx, r, kind, shape)
+}
+
+// OpenOptional is OpenKind for a kind that many clusters never install, such as
+// HTTPRoute. Without its CRD the table is empty. A new CRD is noticed within a minute.
+func OpenOptional[R Record](ctx context.Context, r Reader, groupKind schema.GroupKind, shape *Shape[R]) (table Table[R], err error) {
+	kind, err := r.resolve(ctx, kinds.Name{Exact: groupKind}, true)
+	if err == nil {
+		table, err = Open(ctx, r, kind, shape)
+	}
+	if fault.ClassOf(err) == fault.NotFound {
+		return Table[R]{store: store.New(Kind{GroupKind: groupKind}, shape), kind: groupKind}, nil
+	}
+	return table, err
+}
+
+func open[R Record](ctx context.Context, r Reader, request tableRequest) (Table[R], error) {
+	found, err := r.openStore(ctx, request)
+	if err != nil {
+		return Table[R]{}, err
+	}
+	return tableOf[R](r, request.kind, found), nil
+}
+
+func (r Reader) openStore(ctx context.Context, request tableRequest) (found opened, err error) {
+	if !r.Wait {
+		return r.open(ctx, r.Asker, request)
+	}
+	err = UntilLoaded(ctx, func() error {
+		found, err = r.open(ctx, r.Asker, request)
+		return err
+	})
+	return found, err
+}
+
+func tableOf[R Record](r Reader, kind Kind, found opened) Table[R] {
+	records := found.store.(*store.Store[R]) //nolint:forcetypeassert // The shape made this store.
+	return Table[R]{records, kind.GroupKind, r.Asker.Waiter, r.exception, found.scope, found.trace}
 }
 
 // Get returns one record, or NotFound.
-func (t Table[R]) Get(namespace, name string) (R, error) {
-	s := t.look(topic{scopeObject, namespace, name})
-	defer s.mu.RUnlock()
-	record, found := s.get(namespace, name)
-	if found {
-		return record, nil
-	}
-	if err := s.broken[types.NamespacedName{Namespace: namespace, Name: name}]; err != nil {
+func (t Table[R]) Get(namespace, name string) (record R, err error) {
+	if err := t.scope.check(t.exception, t.kind, namespace, name); err != nil {
 		return record, err
 	}
-	if namespace == "" {
-		return record, fault.Missing("%s %s does not exist: create it, or correct the name", s.kind.Kind, fault.Quote(name))
+	if record, err = t.store.Get(t.waiter, namespace, name); err == nil {
+		t.Note(record)
 	}
-	return record, fault.Missing("%s %s does not exist in namespace %s: create it, or correct the name", s.kind.Kind, fault.Quote(name), namespace)
+	return record, err
 }
 
 // All returns every record. Call it inside Memo, to pay for it once per change.
 func (t Table[R]) All() []R {
-	s := t.look(topic{scope: scopeKind})
-	defer s.mu.RUnlock()
-	records := make([]R, 0, s.count)
-	for _, p := range s.namespaces {
-		records = slices.AppendSeq(records, maps.Values(p.byName))
-	}
-	return records
-}
-
-// Select returns a namespace's records that match selector. It tests the
-// namespace's distinct label sets, and again only once those have changed.
-func (t Table[R]) Select(namespace string, selector labels.Selector) []R {
-	s := t.look(topic{scopeNamespace, namespace, ""})
-	defer s.mu.RUnlock()
-	p := s.namespaces[namespace]
-	if p == nil {
+	if t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
 		return nil
 	}
-	var records []R
-	for _, set := range remember(p.selections, selector.String(), func() []Labels {
-		return slices.Clone(slices.DeleteFunc(slices.Collect(maps.Keys(p.byLabels)), func(set Labels) bool { return !selector.Matches(set) }))
-	}) {
-		records = append(records, p.byLabels[set]...)
+	return t.listed(t.store.All(t.waiter))
+}
+
+// Select returns a namespace's records that match selector.
+func (t Table[R]) Select(namespace string, selector labels.Selector) []R {
+	if t.scope.check(t.exception, t.kind, namespace, AnyName) != nil {
+		return nil
 	}
-	return records
+	return t.listed(t.store.Select(t.waiter, namespace, selector))
 }
 
 // OwnedBy returns the records that name owner in an owner reference.
+// A grant of an object covers what it owns.
 func (t Table[R]) OwnedBy(owner *Meta) []R {
-	s := t.look(topic{scopeOwner, owner.Namespace, string(owner.UID)})
-	defer s.mu.RUnlock()
-	return slices.Clone(s.in(owner.Namespace).byOwner[owner.UID])
+	if t.scope.check(References, t.kind, owner.Namespace, AnyName) != nil {
+		return nil
+	}
+	return t.listed(t.store.OwnedBy(t.waiter, owner))
 }
 
-// ownerKinds returns the kinds that own any of a namespace's records.
-func (t Table[R]) ownerKinds(namespace string) []schema.GroupKind {
-	s := t.look(topic{scopeOwnerKinds, namespace, ""})
-	defer s.mu.RUnlock()
-	return s.ownerKindsIn(namespace)
+func (t Table[R]) listed(records []R, unreadable error) []R {
+	t.scope.fail(unreadable)
+	t.Note(records...)
+	return records
 }
 
-func (t Table[R]) countIn(namespace string) int {
-	s := t.look(topic{scope: scopeHealth})
-	defer s.mu.RUnlock()
-	return len(s.in(namespace).byName)
-}
-
-// maxMemos bounds what deleted triggers leave behind on a table that never changes.
-const maxMemos = 10_000
-
-// memos is what has been derived from one version of a store.
-type memos struct {
-	mu     sync.Mutex
-	values map[string]func() any
+// Note tells a snapshot to save records. Only those found through Index need it.
+func (t Table[R]) Note(records ...R) {
+	if t.trace != nil {
+		for _, record := range records {
+			t.trace.note(store.MetaOf(record))
+		}
+	}
 }
 
 // Memo returns derive's result, computed once per change of the table and key.
-// derive may read only the table, and what key spells out.
+// derive may read only the table, and what key spells out. The result depends on
+// every object, so an unreadable one fails the reading, and a snapshot saves them all.
 func Memo[R Record, V any](t Table[R], key string, derive func() V) V {
-	s := t.look(topic{scope: scopeKind})
-	m := s.memos
-	s.mu.RUnlock()
-	return remember(m, key, derive)
+	if t.trace != nil || t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
+		return derive() // A shared result would skip the trace, or pass on this reader's empty list.
+	}
+	value := store.Memo(t.store, t.waiter, key, derive)
+	t.scope.fail(t.store.Unreadable())
+	return value
 }
 
-func remember[V any](m *memos, key string, derive func() V) V {
-	m.mu.Lock()
-	value := m.values[key]
-	if value == nil {
-		if m.values == nil || len(m.values) >= maxMemos {
-			m.values = map[string]func() any{}
-		}
-		value = sync.OnceValue(func() any { return derive() })
-		m.values[key] = value
+// Index is Memo for a look-up table, of which a reading uses only a few records.
+// It leaves out unreadable objects, so that one namespace's cannot fail all the
+// others. Pass the records that are used to Note.
+func Index[R Record, V any](t Table[R], key string, index func(all []R) V) V {
+	if t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
+		return index(nil)
 	}
-	m.mu.Unlock()
-	return value().(V) //nolint:forcetypeassert // A key belongs to one caller.
+	return store.Memo(t.store, t.waiter, key, func() V {
+		all, _ := t.store.All(nil)
+		return index(all)
+	})
 }

@@ -7,10 +7,12 @@ import (
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
 )
 
 // Trace is a View that notes what is read through it, so that a snapshot can
-// save the very samples that a reading used.
+// save exactly the objects and samples that a reading used.
 type Trace struct {
 	View
 
@@ -22,11 +24,20 @@ type Trace struct {
 type Touched struct {
 	// Kinds were opened, or resolved by discovery. They may repeat.
 	Kinds []Kind
+	// Objects were returned by a table. They may repeat.
+	Objects []TouchedObject
 	// PodSamples are by namespace, then by pod.
 	PodSamples map[string]map[string]PodSample
 	Metrics    []MetricAnswer
 	// Failures are the reads that the cluster did not answer.
 	Failures []error
+}
+
+// TouchedObject names an object, and says what its record needs of it.
+type TouchedObject struct {
+	Kind            *Kind
+	Namespace, Name string
+	Saved           *Saved
 }
 
 // MetricAnswer is what the custom metrics API said to a query.
@@ -37,7 +48,7 @@ type MetricAnswer struct {
 
 // NewTrace returns a trace of view.
 func NewTrace(view View) *Trace {
-	return &Trace{View: view, touched: Touched{PodSamples: samplesByNamespace{}}}
+	return &Trace{View: view, touched: Touched{PodSamples: metricsapi.SamplesByNamespace{}}}
 }
 
 // Touched returns the notes. Call it after the readings have ended.
@@ -45,11 +56,11 @@ func (t *Trace) Touched() Touched {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	touched := t.touched
-	touched.Kinds = slices.Clone(touched.Kinds)
+	touched.Kinds, touched.Objects = slices.Clone(touched.Kinds), slices.Clone(touched.Objects)
 	return touched
 }
 
-// note skips what a snapshot gets wrong in the same way: a kind that is absent or ambiguous.
+// note does not count an absent or ambiguous kind as a failure, because a snapshot repeats that.
 func (t *Trace) note(err error, success func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,19 +71,36 @@ func (t *Trace) note(err error, success func()) {
 	}
 }
 
-func (t *Trace) kind(ctx context.Context, asker backend.Asker, name kindName) (Kind, error) {
-	kind, err := t.View.kind(ctx, asker, name)
+func (t *Trace) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+	kind, err := t.View.kind(ctx, asker, name, optional)
 	t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, kind) })
 	return kind, err
 }
 
-func (t *Trace) store(ctx context.Context, asker backend.Asker, kind Kind, shape shape) (sink, error) {
-	opened, err := t.View.store(ctx, asker, kind, shape)
-	t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, kind) })
-	return opened, err
+func (t *Trace) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
+	found, err := t.View.open(ctx, asker, request)
+	if request.kind.GroupKind == kinds.Definitions.GroupKind {
+		return found, err // A snapshot saves the definition of each of the Kinds.
+	}
+	t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, request.kind) })
+	found.trace = &tracedKind{t, request.kind, request.shape.Saved()}
+	return found, err
 }
 
-func (t *Trace) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods Table[*Pod]) (map[string]PodSample, error) {
+// tracedKind notes the objects that one table returns.
+type tracedKind struct {
+	trace *Trace
+	kind  Kind
+	saved Saved
+}
+
+func (k *tracedKind) note(object *Meta) {
+	k.trace.note(nil, func() {
+		k.trace.touched.Objects = append(k.trace.touched.Objects, TouchedObject{&k.kind, object.Namespace, object.Name, &k.saved})
+	})
+}
+
+func (t *Trace) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error) {
 	samples, err := t.View.podSamples(ctx, asker, namespace, pods)
 	t.note(err, func() { t.touched.PodSamples[namespace] = samples })
 	return samples, err
@@ -83,6 +111,3 @@ func (t *Trace) customMetric(ctx context.Context, asker backend.Asker, query Met
 	t.note(err, func() { t.touched.Metrics = append(t.touched.Metrics, MetricAnswer{query, samples}) })
 	return samples, err
 }
-
-// BuiltIn reports whether a snapshot knows the kind without its CustomResourceDefinition.
-func (k Kind) BuiltIn() bool { return len(builtins.lookup(kindName{exact: k.GroupKind})) > 0 }

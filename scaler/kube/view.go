@@ -4,9 +4,16 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // View is a cluster, live or as a snapshot. Every error is a fault, on which the
@@ -18,24 +25,88 @@ type View interface {
 	// Recorded reports a snapshot, where an absent kind may just not have been saved.
 	Recorded() bool
 
-	kind(ctx context.Context, asker backend.Asker, name kindName) (Kind, error)
-	store(ctx context.Context, asker backend.Asker, kind Kind, shape shape) (sink, error)
-	podSamples(ctx context.Context, asker backend.Asker, namespace string, pods Table[*Pod]) (map[string]PodSample, error)
+	kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error)
+	open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error)
+	podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error)
 	customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error)
 }
 
-// Reader is one reading's window on a View. Whatever is read through it wakes
-// the asker's stream when it changes.
+// tableRequest asks a View for the records of a kind.
+type tableRequest struct {
+	kind  Kind
+	shape store.AnyShape
+	// name, if set, says that only the objects of this name will be read.
+	name string
+}
+
+// opened is a kind's records. A Scope or a Trace on the way adds itself, to hear of each look-up.
+type opened struct {
+	store store.Any
+	scope *Scope
+	trace *tracedKind
+}
+
+// Reader reads a View for one trigger. Whatever is read through it wakes the
+// asker's stream when it changes.
 type Reader struct {
 	View
 	Asker backend.Asker
+	// ProxiedKinds say where the kinds without /scale keep their count.
+	ProxiedKinds []config.ProxiedKind
+	// Wait makes it wait for a kind's first list until the context ends. A person can, the HPA cannot.
+	Wait bool
+
+	exception Exception
 }
 
-// Open returns the records of a kind, and starts watching it if nobody has yet.
-func Open[R Record](ctx context.Context, r Reader, kind Kind, shape *Shape[R]) (Table[R], error) {
-	opened, err := r.store(ctx, r.Asker, kind, shape)
-	if err != nil {
-		return Table[R]{}, err
+// KindNamed resolves a kind as kubectl spells it: Deployment, deploy,
+// mykinds.example.com. It is NotFound until the kind's CRD is installed.
+func (r Reader) KindNamed(ctx context.Context, spelling string) (Kind, error) {
+	return r.resolve(ctx, kinds.Name{Spelling: spelling}, false)
+}
+
+// Kind resolves a group and kind. It is NotFound until the kind's CRD is installed.
+func (r Reader) Kind(ctx context.Context, kind schema.GroupKind) (Kind, error) {
+	return r.resolve(ctx, kinds.Name{Exact: kind}, false)
+}
+
+// Resolve turns a kind/name, as it was written, into a Reference.
+func (r Reader) Resolve(ctx context.Context, ref Ref) (Reference, error) {
+	kind, err := r.KindNamed(ctx, ref.Kind)
+	return Reference{Kind: kind.GroupKind, Name: ref.Name}, err
+}
+
+// resolve prefers Kubernetes' own kinds, as kubectl does, and needs no discovery for them.
+func (r Reader) resolve(ctx context.Context, name kinds.Name, optional bool) (Kind, error) {
+	if builtin := kinds.Builtin.Lookup(name); len(builtin) > 0 {
+		return builtin[0], nil
 	}
-	return Table[R]{opened.(*store[R]), r.Asker.Waiter}, nil //nolint:forcetypeassert // The shape made this store.
+	return r.kind(ctx, r.Asker, name, optional)
+}
+
+// PodSamples returns a namespace's latest samples by pod name, however old.
+func (r Reader) PodSamples(ctx context.Context, namespace string, pods Table[*Pod]) (map[string]PodSample, error) {
+	return r.podSamples(ctx, r.Asker, namespace, pods.store)
+}
+
+// CustomMetric returns the latest samples, however old. It returns none only
+// when a working adapter says that it has none.
+func (r Reader) CustomMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
+	return r.customMetric(ctx, r.Asker, query)
+}
+
+// UntilLoaded repeats read while it fails with ErrLoading, or until ctx ends.
+func UntilLoaded(ctx context.Context, read func() error) error {
+	const pause = 100 * time.Millisecond
+	for {
+		err := read()
+		if !errors.Is(err, ErrLoading) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
 }

@@ -6,22 +6,21 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
 // Cluster gets single objects from a running cluster.
 type Cluster struct {
 	client dynamic.Interface
-	kinds  meta.RESTMapper
+	kinds  *kinds.Catalog
 }
 
 // Connect asks a cluster for its kinds.
@@ -37,20 +36,20 @@ func Connect(cluster *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	groups, err := restmapper.GetAPIGroupResources(discoverer)
+	served, err := kinds.Discover(context.Background(), discoverer) // The client has a timeout.
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the cluster: check --context, or migrate a file with -f: %w", err)
 	}
-	return &Cluster{client, restmapper.NewDiscoveryRESTMapper(groups)}, nil
+	return &Cluster{client, kinds.NewCatalog(served)}, nil
 }
 
 // Get returns an object or its subresource, or NotFound.
 func (c *Cluster) Get(ctx context.Context, kind schema.GroupKind, namespace, name string, subresource ...string) (manifest.Object, error) {
-	mapping, err := c.kinds.RESTMapping(kind)
+	served, err := c.kinds.Find(kinds.Name{Exact: kind})
 	if err != nil {
 		return manifest.Object{}, fault.Missing("the cluster has no kind %s: install its CRD", kind)
 	}
-	found, err := c.client.Resource(mapping.Resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{}, subresource...)
+	found, err := c.client.Resource(served.GroupVersionResource()).Namespace(namespace).Get(ctx, name, metav1.GetOptions{}, subresource...)
 	if apierrors.IsNotFound(err) {
 		return manifest.Object{}, fault.Missing("%s %s does not exist in namespace %s: correct the name, or pass -n", kind.Kind, fault.Quote(name), namespace)
 	}

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/kube"
+	"github.com/farscale/farscale/scaler/internal/cpa"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/manifest"
 	"github.com/farscale/farscale/scaler/source/clustersize"
 )
@@ -41,26 +44,8 @@ type workloadWire struct {
 
 // DrivenDeployments returns the Deployments that a workload scales, if it runs CPA.
 func DrivenDeployments(workload *unstructured.Unstructured) (namespace string, names []string) {
-	var wire workloadWire
-	if manifest.Convert(workload, &wire) != nil {
-		return "", nil
-	}
-	for _, container := range wire.Spec.Template.Spec.Containers {
-		flags := parseFlags(slices.Concat(container.Command, container.Args))
-		targets, err := parseTargets(flags.values["target"])
-		if err != nil || !isCPA(container) {
-			continue
-		}
-		if namespace = flags.values["namespace"]; checkNamespace(namespace) != nil {
-			namespace = workload.GetNamespace() // Unset or a variable, it is nearly always the pod's own.
-		}
-		for _, target := range targets {
-			if target.Kind == kube.Deployments.Kind {
-				names = append(names, target.Name)
-			}
-		}
-	}
-	return namespace, names
+	driven := cmp.Or(cpa.DrivenBy(workload), &cpa.Driven{})
+	return driven.Namespace, driven.Deployments
 }
 
 // CPA rewrites every cluster-proportional-autoscaler of the input, or none.
@@ -76,7 +61,7 @@ func CPA(ctx context.Context, in Input) (*Plan, error) {
 			return nil, err
 		}
 		for _, container := range wire.Spec.Template.Spec.Containers {
-			if !isCPA(container) {
+			if !cpa.Runs(container) {
 				continue
 			}
 			if err := p.addCPA(ctx, in, o, container); err != nil {
@@ -103,15 +88,15 @@ func (p *Plan) addCPA(ctx context.Context, in Input, o manifest.Object, containe
 	if err != nil {
 		return err
 	}
-	title, namespace := o.GetKind()+" "+home+"/"+name, flags.values["namespace"]
+	title, namespace := o.GetKind()+" "+home+"/"+name, flags.Values["namespace"]
 	if err := checkNamespace(namespace); err != nil {
 		return fmt.Errorf("--namespace: %w", err)
 	}
-	keys := map[string]string{"configMap": flags.values["configmap"], "nodeSelector": flags.values["nodelabels"]}
+	keys := map[string]string{"configMap": flags.Values["configmap"], "nodeSelector": flags.Values["nodelabels"]}
 	if err := check(clustersize.Source{}, keys); err != nil {
 		return fmt.Errorf("--configmap or --nodelabels: %w", err)
 	}
-	targets, err := parseTargets(flags.values["target"])
+	targets, err := cpa.ParseTargets(flags.Values["target"])
 	if err != nil {
 		return err
 	}
@@ -121,10 +106,10 @@ func (p *Plan) addCPA(ctx context.Context, in Input, o manifest.Object, containe
 	}
 	for _, target := range targets {
 		soName := target.Name
-		if slices.ContainsFunc(targets, func(other reference) bool { return other.Name == target.Name && other != target }) {
+		if slices.ContainsFunc(targets, func(other kinds.VersionedReference) bool { return other.Name == target.Name && other != target }) {
 			soName += "-" + strings.ToLower(target.Kind)
 		}
-		so := newScaledObject(namespace, shorten(soName, maxNameLength-len(hpaPrefix)), target, 0, noMaximum)
+		so := newScaledObject(namespace, shorten(soName, maxNameLength-len(keda.HPAPrefix)), target, 0, noMaximum)
 		so.Spec.Advanced.HPA.Behavior = immediately()
 		switch {
 		case dnsName.MatchString(target.Name):
@@ -135,7 +120,7 @@ func (p *Plan) addCPA(ctx context.Context, in Input, o manifest.Object, containe
 			so.Spec.MinReplicaCount = 1
 			p.warnf("%s: %s keeps 1 replica: if its ladder is to have a step of none, set minReplicaCount to 0", title, target)
 		default:
-			so.Spec.PollingInterval, so.Spec.CooldownPeriod = new(flags.pollSeconds()), new(flags.pollSeconds()+cooldownMargin)
+			so.Spec.PollingInterval, so.Spec.CooldownPeriod = new(pollSeconds(flags)), new(pollSeconds(flags)+cooldownMargin)
 		}
 		so.addTrigger(in.ScalerAddress, "cluster", keys, autoscalingv2.AverageValueMetricType)
 		if err := p.add(so); err != nil {
@@ -151,25 +136,25 @@ func (p *Plan) addCPA(ctx context.Context, in Input, o manifest.Object, containe
 	return nil
 }
 
-func (f cpaFlags) pollSeconds() int32 {
-	if seconds, err := strconv.ParseInt(f.values["poll-period-seconds"], 10, 31); err == nil && seconds > 0 {
+func pollSeconds(flags cpa.Flags) int32 {
+	if seconds, err := strconv.ParseInt(flags.Values["poll-period-seconds"], 10, 31); err == nil && seconds > 0 {
 		return int32(seconds)
 	}
 	return defaultPollSeconds
 }
 
-func (p *Plan) warnOfFlags(title string, flags cpaFlags) {
+func (p *Plan) warnOfFlags(title string, flags cpa.Flags) {
 	for _, flag := range [][2]string{
 		{"poll-period-seconds", "above zero replicas, the count follows at the HPA's own pace, by default every 15 s"},
 		{"max-sync-failures", "while a trigger fails, the replicas hold and the ScaledObject has an event"},
 		{"kubeconfig", "apply the manifests to the cluster that it names"},
 	} {
-		if flags.values[flag[0]] != "" {
+		if flags.Values[flag[0]] != "" {
 			p.warnf("%s: --%s is not carried over: %s", title, flag[0], flag[1])
 		}
 	}
-	if len(flags.unknown) > 0 {
-		p.warnf("%s: %s is not carried over: cluster-proportional-autoscaler 1.11 has no such flag, so check what it does in your version", title, fault.List(flags.unknown))
+	if len(flags.Unknown) > 0 {
+		p.warnf("%s: %s is not carried over: cluster-proportional-autoscaler 1.11 has no such flag, so check what it does in your version", title, fault.List(flags.Unknown))
 	}
 }
 
@@ -184,24 +169,4 @@ func immediately() *autoscalingv2.HorizontalPodAutoscalerBehavior {
 	return &autoscalingv2.HorizontalPodAutoscalerBehavior{
 		ScaleUp: rules(autoscalingv2.PodsScalingPolicy, noMaximum), ScaleDown: rules(autoscalingv2.PercentScalingPolicy, 100),
 	}
-}
-
-func parseTargets(list string) ([]reference, error) {
-	kinds := map[string]reference{
-		"deployment":            {APIVersion: "apps/v1", Kind: "Deployment"},
-		"replicaset":            {APIVersion: "apps/v1", Kind: "ReplicaSet"},
-		"replicationcontroller": {APIVersion: "v1", Kind: "ReplicationController"},
-	}
-	var targets []reference
-	for text := range strings.SplitSeq(list, ",") {
-		ref, err := kube.ParseRef(text)
-		target, known := kinds[strings.ToLower(ref.Kind)]
-		if err != nil || !known {
-			return nil, fmt.Errorf("--target %s is not one that the autoscaler takes: write deployment/NAME, replicaset/NAME or replicationcontroller/NAME", fault.Quote(text))
-		}
-		if target.Name = ref.Name; !slices.Contains(targets, target) {
-			targets = append(targets, target)
-		}
-	}
-	return targets, nil
 }

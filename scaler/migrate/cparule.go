@@ -15,8 +15,8 @@ import (
 
 // addRule returns the CPA's rule, or nil if its ConfigMap was not found. Where CPA would
 // have created the ConfigMap from --default-params, addRule adds that ConfigMap to the plan.
-func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpaFlags) (*cpa.Rule, error) {
-	namespace, name, defaults := flags.values["namespace"], flags.values["configmap"], flags.values["default-params"]
+func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpa.Flags) (*cpa.Rule, error) {
+	namespace, name, defaults := flags.Values["namespace"], flags.Values["configmap"], flags.Values["default-params"]
 	where := "ConfigMap " + namespace + "/" + name
 	data, found, err := in.configMapData(ctx, namespace, name)
 	switch {

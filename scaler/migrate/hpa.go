@@ -11,18 +11,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/manifest"
-)
-
-const (
-	// With this and the HPA's name, KEDA's webhook lets the ScaledObject in, and KEDA rewrites the HPA in place.
-	transferAnnotation     = "scaledobject.keda.sh/transfer-hpa-ownership"
-	pauseScaleInAnnotation = "autoscaling.keda.sh/paused-scale-in"
 )
 
 // HPA rewrites every HorizontalPodAutoscaler of the input, or none.
@@ -80,11 +75,12 @@ func (p *Plan) addHPA(ctx context.Context, in Input, o manifest.Object) error {
 		return err
 	}
 	so := newScaledObject(namespace, shorten(name, maxNameLength), target, *spec.MinReplicas, spec.MaxReplicas)
-	so.Metadata.Annotations = map[string]string{transferAnnotation: "true"}
+	// With this and the HPA's name, KEDA's webhook lets the ScaledObject in, and KEDA rewrites the HPA in place.
+	so.Metadata.Annotations = map[string]string{keda.TransferHPA: "true"}
 	so.Spec.Advanced.HPA.Name, so.Spec.Advanced.HPA.Behavior = so.Metadata.Name, spec.Behavior
 	title := "HPA " + namespace + "/" + name
 	if so.Metadata.Name != name {
-		delete(so.Metadata.Annotations, transferAnnotation)
+		delete(so.Metadata.Annotations, keda.TransferHPA)
 		p.warnf("%s cannot be taken over, since KEDA allows a name only %d characters: delete it just before applying", title, maxNameLength)
 	}
 
@@ -105,8 +101,8 @@ func (p *Plan) addHPA(ctx context.Context, in Input, o manifest.Object) error {
 	}
 	// The HPA does the same while one of its metrics cannot be read.
 	if len(dropped) > 0 {
-		so.Metadata.Annotations[pauseScaleInAnnotation] = "true"
-		dropped = append(dropped, "with a metric missing it would scale too low, so scaling in is paused: add a trigger for it, then remove the annotation "+pauseScaleInAnnotation)
+		so.Metadata.Annotations[keda.PausedScaleIn] = "true"
+		dropped = append(dropped, "with a metric missing it would scale too low, so scaling in is paused: add a trigger for it, then remove the annotation "+keda.PausedScaleIn)
 	}
 	for _, line := range dropped {
 		p.warnf("%s: %s", title, line)
@@ -118,8 +114,8 @@ func (p *Plan) addHPA(ctx context.Context, in Input, o manifest.Object) error {
 var kindName = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 
 // currentReference names a target by an API that clusters still serve.
-func currentReference(target reference) (reference, error) {
-	group := target.groupKind().Group
+func currentReference(target kinds.VersionedReference) (kinds.VersionedReference, error) {
+	group := target.GroupKind().Group
 	for _, kind := range []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", kube.RolloutKind.Kind} {
 		if strings.EqualFold(strings.TrimSpace(target.Kind), kind) {
 			target.Kind = kind
@@ -143,10 +139,6 @@ func currentReference(target reference) (reference, error) {
 	return target, nil
 }
 
-func (r reference) groupKind() schema.GroupKind {
-	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind()
-}
-
 // warnOfSurroundings says what changes outside the HPA's spec.
 func (p *Plan) warnOfSurroundings(ctx context.Context, in Input, title string, o manifest.Object, so *scaledObject) {
 	// A copied label could make a GitOps tool claim the ScaledObject, and prune it.
@@ -164,10 +156,10 @@ func (p *Plan) warnOfSurroundings(ctx context.Context, in Input, title string, o
 	}
 
 	target := so.Spec.ScaleTargetRef
-	if (&kube.Object{Kind: target.groupKind()}).IsWorkload() {
+	if kinds.IsWorkload(target.GroupKind()) {
 		return
 	}
-	if selector, err := in.scaleSelector(ctx, so.Metadata.Namespace, target); err != nil || selector == "" {
+	if selector, err := in.targetSelector(ctx, so.Metadata.Namespace, target); err != nil || selector == "" {
 		p.warnf("%s: the HPA refuses %s unless its /scale has a selector, and none was seen: farscale explain checks that, and prints a ScaleProxy if one is needed", title, target)
 	}
 }

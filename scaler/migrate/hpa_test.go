@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/farscale/farscale/scaler/internal/keda"
 )
 
 func hpaOf(version, metadata, spec string) string {
@@ -68,7 +70,7 @@ func TestHPAKeepsItsSettings(t *testing.T) {
 	}{
 		"defaults":      {hpaOf("v1", "", ""), []string{`targetUtilization: "80"`, "minReplicaCount: 1\n", "maxReplicaCount: 9\n", "namespace: shop", "!behavior", "type: external\n"}},
 		"v2 default":    {hpaOf("v2", "", "metrics: []"), []string{`targetUtilization: "80"`}},
-		"transfer":      {hpaOf("v1", "", ""), []string{transferAnnotation + `: "true"`, "horizontalPodAutoscalerConfig:\n      name: web\n", "kind: ClusterTriggerAuthentication", "!paused"}},
+		"transfer":      {hpaOf("v1", "", ""), []string{keda.TransferHPA + `: "true"`, "horizontalPodAutoscalerConfig:\n      name: web\n", "kind: ClusterTriggerAuthentication", "!paused"}},
 		"v1 and more":   {hpaOf("v1", `annotations: {`+metricsAnnotation+`: '[{"type":"Resource","resource":{"name":"memory","targetAverageUtilization":70}}]'}`, "targetCPUUtilizationPercentage: 60"), []string{`"60"`, `"70"`, `!"80"`}},
 		"v1 behavior":   {hpaOf("v1", behavior, ""), []string{"stabilizationWindowSeconds: 0", "selectPolicy: Min", "periodSeconds: 60", "!scaleUp", "!not carried"}},
 		"beta behavior": {hpaOf("v2beta1", behavior, ""), []string{"selectPolicy: Min"}},
@@ -79,7 +81,7 @@ func TestHPAKeepsItsSettings(t *testing.T) {
 		"rollout":       {strings.Replace(hpaOf("v1", "", ""), "Deployment", "Rollout", 1), []string{"apiVersion: argoproj.io/v1alpha1", "!ScaleProxy"}},
 		"custom kind":   {strings.Replace(hpaOf("v1", "", ""), "{kind: Deployment", "{apiVersion: a.test/v1, kind: MyKind", 1), []string{"kind: MyKind", "ScaleProxy"}},
 		"labels":        {hpaOf("v1", "labels: {team: a}, ownerReferences: [{kind: Shop, name: one}]", ""), []string{"(team) are not carried over", "belongs to Shop/one"}},
-		"long name":     {strings.Replace(hpaOf("v1", "", ""), "name: web", "name: "+long, 1), []string{"!name: " + long, "!" + transferAnnotation, "delete it just before applying"}},
+		"long name":     {strings.Replace(hpaOf("v1", "", ""), "name: web", "name: "+long, 1), []string{"!name: " + long, "!" + keda.TransferHPA, "delete it just before applying"}},
 		"beside KEDA's": {hpaOf("v1", "", "") + hpaOf("v2", "namespace: b, labels: {scaledobject.keda.sh/name: web}", ""), []string{"skipped input:", "!namespace: b"}},
 	} {
 		t.Run(name, func(t *testing.T) { run(t, HPA, Input{}, c.input).want(t, c.want...) })
@@ -93,7 +95,7 @@ func TestADroppedMetricPausesScalingIn(t *testing.T) {
 		`Resource metric "nvidia.com/gpu"`: "{type: Resource, resource: {name: nvidia.com/gpu, target: {type: AverageValue, averageValue: 1}}}",
 	} {
 		got := run(t, HPA, Input{}, hpaOf("v2", "", "metrics: ["+cpuMetric+", "+metric+"]"))
-		got.want(t, "HPA shop/web: "+name+" is not carried over", "# "+name, pauseScaleInAnnotation+`: "true"`, "scaling in is paused", `targetUtilization: "60"`)
+		got.want(t, "HPA shop/web: "+name+" is not carried over", "# "+name, keda.PausedScaleIn+`: "true"`, "scaling in is paused", `targetUtilization: "60"`)
 		run(t, HPA, Input{}, hpaOf("v2", "", "metrics: ["+metric+"]")).wantError(t, "no metric is left to scale on: "+name)
 	}
 }

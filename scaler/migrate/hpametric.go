@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,10 +9,9 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source/custommetric"
 	"github.com/farscale/farscale/scaler/source/workload"
@@ -62,7 +60,7 @@ func (so *scaledObject) addMetric(ctx context.Context, in Input, m metric) error
 		return fmt.Errorf("correct its selector: %w", err)
 	}
 	if m.kind == autoscalingv2.ObjectMetricSourceType {
-		keys["object"] = m.object.spelling()
+		keys["object"] = spelling(m.object)
 	} else if keys["podSelector"], err = in.podSelector(ctx, so.Metadata.Namespace, so.Spec.ScaleTargetRef); err != nil {
 		return err
 	}
@@ -77,12 +75,11 @@ func (so *scaledObject) addMetric(ctx context.Context, in Input, m metric) error
 }
 
 // spelling leaves the group out for Kubernetes' own kinds, some of which have changed theirs.
-func (r reference) spelling() string {
-	kind := kube.Kind{GroupKind: r.groupKind()}
-	if kind.BuiltIn() || !strings.Contains(kind.Group, ".") {
-		return r.String()
+func spelling(object kinds.VersionedReference) string {
+	if !kinds.IsCustom(object.GroupKind()) {
+		return object.String()
 	}
-	return kind.String() + "/" + r.Name
+	return object.GroupKind().String() + "/" + object.Name
 }
 
 func selectorText(selector *metav1.LabelSelector) (string, error) {
@@ -94,53 +91,4 @@ func selectorText(selector *metav1.LabelSelector) (string, error) {
 		return "", err
 	}
 	return parsed.String(), nil
-}
-
-// podSelector prefers the target's own selector, since that of a blue-green
-// Rollout's /scale names one revision.
-func (in Input) podSelector(ctx context.Context, namespace string, target reference) (string, error) {
-	if in.PodSelector != "" {
-		return in.PodSelector, nil
-	}
-	found, err := in.find(ctx, target.groupKind(), namespace, target.Name)
-	if err != nil {
-		return "", err
-	}
-	var selector string
-	if found.Unstructured != nil && (&kube.Object{Kind: target.groupKind()}).IsWorkload() {
-		var wire struct {
-			Spec struct {
-				Selector *metav1.LabelSelector `json:"selector"`
-			} `json:"spec"`
-		}
-		if err = found.Into(&wire); err == nil {
-			selector, err = selectorText(wire.Spec.Selector)
-		}
-		// A ReplicationController's is a plain map.
-		if set, _, _ := unstructured.NestedStringMap(found.Object, "spec", "selector"); len(set) > 0 {
-			selector = labels.Set(set).String()
-		}
-	}
-	if err == nil && selector == "" {
-		selector, err = in.scaleSelector(ctx, namespace, target)
-	}
-	if err == nil && selector == "" {
-		err = errors.New("it is summed over the pods of " + target.String() + ", whose selector is unknown: pass --pod-selector, or add that object to the input")
-	}
-	return selector, err
-}
-
-// scaleSelector returns the selector that the HPA sees, without a Rollout's revision, or "".
-func (in Input) scaleSelector(ctx context.Context, namespace string, target reference) (string, error) {
-	scale, err := in.find(ctx, target.groupKind(), namespace, target.Name)
-	if err == nil && scale.Unstructured != nil && in.Cluster != nil {
-		scale, err = in.Cluster.Get(ctx, target.groupKind(), namespace, target.Name, "scale")
-	}
-	if err != nil || scale.Unstructured == nil {
-		return "", err
-	}
-	text, _, _ := unstructured.NestedString(scale.Object, "status", "selector")
-	requirements, err := labels.ParseToRequirements(text)
-	requirements = slices.DeleteFunc(requirements, func(r labels.Requirement) bool { return r.Key() == "rollouts-pod-template-hash" })
-	return labels.NewSelector().Add(requirements...).String(), err
 }

@@ -15,6 +15,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
@@ -29,7 +30,7 @@ const (
 
 // hpaSpec is the spec of every version, whose fields do not clash.
 type hpaSpec struct {
-	ScaleTargetRef reference                                      `json:"scaleTargetRef"`
+	ScaleTargetRef kinds.VersionedReference                       `json:"scaleTargetRef"`
 	MinReplicas    *int32                                         `json:"minReplicas"`
 	MaxReplicas    int32                                          `json:"maxReplicas"`
 	TargetCPU      *int32                                         `json:"targetCPUUtilizationPercentage"`
@@ -51,7 +52,7 @@ type metricSource struct {
 	Name            string                         `json:"name"`
 	Container       string                         `json:"container"`
 	Metric          autoscalingv2.MetricIdentifier `json:"metric"`
-	DescribedObject reference                      `json:"describedObject"`
+	DescribedObject kinds.VersionedReference       `json:"describedObject"`
 	Target          struct {
 		autoscalingv2.MetricTarget `json:",inline"`
 		// In v2beta1, an Object metric's target is the object.
@@ -74,7 +75,7 @@ type metric struct {
 	kind            autoscalingv2.MetricSourceType
 	name, container string
 	selector        *metav1.LabelSelector
-	object          reference
+	object          kinds.VersionedReference
 	target          autoscalingv2.MetricTarget
 }
 
@@ -182,7 +183,7 @@ func (s metricSpec) read() (metric, error) {
 	m := metric{
 		kind: s.Type, name: cmp.Or(from.Name, from.Metric.Name, from.MetricName), container: from.Container,
 		selector: cmp.Or(from.Metric.Selector, from.Selector, from.MetricSelector),
-		object:   cmp.Or(from.DescribedObject, reference{from.Target.APIVersion, from.Target.Kind, from.Target.Name}),
+		object:   cmp.Or(from.DescribedObject, kinds.VersionedReference{APIVersion: from.Target.APIVersion, Kind: from.Target.Kind, Name: from.Target.Name}),
 		target: autoscalingv2.MetricTarget{
 			Type:               from.Target.Type,
 			Value:              cmp.Or(from.Target.Value, from.TargetValue),

@@ -1,4 +1,4 @@
-// Package server is farscale's face on the network: KEDA's gRPC service, Explain,
+// Package server serves KEDA's gRPC service, Explain,
 // health and metrics.
 package server
 
@@ -82,7 +82,8 @@ func Listen(ctx context.Context, e *engine.Engine, options Options, registry *pr
 	}()
 
 	common := []grpc.ServerOption{
-		grpc.UnaryInterceptor(newCallMetrics(registry).intercept),
+		grpc.ChainUnaryInterceptor(newCallMetrics(registry).intercept, recoverUnary),
+		grpc.StreamInterceptor(recoverStream),
 		// A dead KEDA's streams would otherwise keep their watches for ever.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 	}

@@ -7,61 +7,41 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/farscale/farscale/scaler/internal/fields"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 )
 
-var crds = kube.Kind{
-	GroupKind: schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
-	Version:   "v1", Resource: "customresourcedefinitions",
-}
-
-// definition is a kind, with the fields that hold its replica counts and selector.
-type definition struct {
-	kube.Kind
-	countPaths   []string
-	selectorPath string
-}
-
-// define saves a custom kind's CRD, at the one version that its objects are saved in.
-func (t *taker) define(ctx context.Context, kind kube.Kind) {
-	if _, known := t.defined[kind.GroupKind]; known {
-		return
-	}
-	defined := definition{Kind: kind}
-	for _, proxied := range t.Config.ScaleProxy.Kinds {
-		if proxied.Group == kind.Group && proxied.Kind == kind.Kind && proxied.ReplicasPath != "" {
-			defined.countPaths = append(defined.countPaths, proxied.ReplicasPath)
+// saveDefinitions saves a CRD for each custom kind, at the one version that its objects are saved in.
+func (b *builder) saveDefinitions(ctx context.Context, touched []kube.Kind) {
+	seen := map[schema.GroupKind]bool{kinds.Definitions.GroupKind: true}
+	for _, kind := range touched {
+		if !seen[kind.GroupKind] && !kind.BuiltIn() {
+			if crd := b.definitionOf(ctx, kind); crd != nil {
+				b.saved[identityOf(crd)] = crd
+			}
 		}
+		seen[kind.GroupKind] = true
 	}
-	if crd := t.definitionOf(ctx, kind); crd != nil {
-		t.saved[identityOf(crd)] = crd
-		const scale = "spec.versions.subresources.scale."
-		defined.selectorPath = textAt(crd.Object, scale+"labelSelectorPath")
-		defined.countPaths = append(defined.countPaths, textAt(crd.Object, scale+"specReplicasPath"), textAt(crd.Object, scale+"statusReplicasPath"))
-	}
-	t.defined[kind.GroupKind] = defined
 }
 
-// definitionOf falls back on what discovery says, since an aggregated API has no
-// CRD, and few accounts may read one. It is nil where that would leave out a
-// selector, and for the kinds that a snapshot knows by itself.
-func (t *taker) definitionOf(ctx context.Context, kind kube.Kind) object {
-	if kind.BuiltIn() {
-		return nil
-	}
+// definitionOf makes the CRD from discovery, because an aggregated API has none, and few
+// accounts may read one. Only the paths of a /scale need the real one: without it, the result is nil.
+func (b *builder) definitionOf(ctx context.Context, kind kube.Kind) object {
 	version := map[string]any{"name": kind.Version, "served": true, "storage": true}
-	stored, err := t.Objects.Get(ctx, crds, "", kind.QualifiedResource())
-	if err == nil && stored != nil {
-		for _, served := range mapsAt(stored.Object, "spec.versions") {
-			if served["name"] == kind.Version && served["subresources"] != nil {
+	if kind.Scalable {
+		stored, err := b.Objects.Get(ctx, kinds.Definitions, "", kind.QualifiedResource())
+		if err != nil {
+			b.warnf("the CustomResourceDefinition %s was not saved: %w", kind.QualifiedResource(), err)
+		}
+		if err != nil || stored == nil {
+			return nil
+		}
+		for _, served := range fields.Maps(stored.Object, "spec.versions") {
+			if served["name"] == kind.Version {
 				version["subresources"] = served["subresources"]
 			}
 		}
-	} else if kind.Scalable {
-		if err != nil {
-			t.warnf("the CustomResourceDefinition %s was not saved: %w", kind.QualifiedResource(), err)
-		}
-		return nil
 	}
 
 	names := map[string]any{"kind": kind.Kind, "plural": kind.Resource, "singular": strings.ToLower(kind.Kind)}
@@ -75,7 +55,7 @@ func (t *taker) definitionOf(ctx context.Context, kind kube.Kind) object {
 	crd := &unstructured.Unstructured{Object: map[string]any{
 		"spec": map[string]any{"group": kind.Group, "names": names, "scope": scope, "versions": []any{version}},
 	}}
-	crd.SetGroupVersionKind(crds.WithVersion(crds.Version))
+	crd.SetGroupVersionKind(kinds.Definitions.WithVersion(kinds.Definitions.Version))
 	crd.SetName(kind.QualifiedResource())
 	return crd
 }

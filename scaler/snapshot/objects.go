@@ -2,13 +2,13 @@ package snapshot
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -61,64 +61,56 @@ func (s apiServer) Get(ctx context.Context, kind kube.Kind, namespace, name stri
 	return found, err
 }
 
-// listing is the objects of a place.
-type listing struct {
-	objects []object
-	byOwner map[types.UID][]object
-}
-
-// kind also saves the kind's definition. It is false for a kind that the cluster
-// lacks, which the snapshot then lacks too, and for Secrets.
-func (t *taker) kind(ctx context.Context, groupKind schema.GroupKind) (kube.Kind, bool) {
-	if known, found := t.defined[groupKind]; found {
-		return known.Kind, known.Resource != ""
+func (b *builder) saveObjects(ctx context.Context, touched []kube.TouchedObject) {
+	for _, o := range touched {
+		at := place{o.Kind.GroupKind, o.Namespace}
+		if b.touched[at] == nil {
+			b.touched[at] = map[string]kube.TouchedObject{}
+		}
+		b.touched[at][o.Name] = o
 	}
-	kind, err := t.reader.Kind(ctx, groupKind)
-	if err != nil && fault.ClassOf(err) != fault.NotFound {
-		t.warnf("the kind %s was not saved: %w", groupKind, err)
-	}
-	if err != nil || groupKind == (schema.GroupKind{Kind: "Secret"}) {
-		t.defined[groupKind] = definition{}
-		return kube.Kind{}, false
-	}
-	t.define(ctx, kind)
-	return kind, true
-}
-
-// list reads each place once. What it cannot read is a warning, and empty.
-func (t *taker) list(ctx context.Context, groupKind schema.GroupKind, namespace string) *listing {
-	at := place{groupKind, namespace}
-	if t.listed[at] != nil {
-		return t.listed[at]
-	}
-	l := &listing{byOwner: map[types.UID][]object{}}
-	t.listed[at] = l
-	kind, found := t.kind(ctx, groupKind)
-	if !found || (namespace != "" && !kind.Namespaced) {
-		return l
-	}
-	var err error
-	if l.objects, err = t.Objects.List(ctx, kind, namespace); err != nil {
-		t.warnf("%s were not saved: %w", kind.QualifiedResource(), err)
-	}
-	for _, o := range l.objects {
-		for _, owner := range o.GetOwnerReferences() {
-			l.byOwner[owner.UID] = append(l.byOwner[owner.UID], o)
+	for _, byName := range b.touched {
+		for _, whole := range b.fetch(ctx, slices.Collect(maps.Values(byName))) {
+			if o, wanted := byName[whole.GetName()]; wanted {
+				if kept := o.Saved.Trim(whole, b); kept != nil {
+					b.saved[identityOf(kept)] = kept
+				}
+			}
 		}
 	}
-	return l
 }
 
-// get returns nil for what does not exist, or cannot be read.
-func (t *taker) get(ctx context.Context, namespace string, ref kube.Reference) object {
-	kind, found := t.kind(ctx, ref.Kind)
-	if !found || ref.Name == "" || kind.Namespaced != (namespace != "") {
-		return nil
+// fetch returns at least the wanted objects, which are of one kind and namespace.
+// What it cannot read is a warning.
+func (b *builder) fetch(ctx context.Context, wanted []kube.TouchedObject) []object {
+	first := wanted[0]
+	if len(wanted) > 1 {
+		all, err := b.Objects.List(ctx, *first.Kind, first.Namespace)
+		if err != nil {
+			b.warnf("%s were not saved: %w", first.Kind.QualifiedResource(), err)
+		}
+		return all
 	}
-	o, err := t.Objects.Get(ctx, kind, namespace, ref.Name)
+	one, err := b.Objects.Get(ctx, *first.Kind, first.Namespace, first.Name)
 	if err != nil {
-		t.warnf("%s %s was not saved: %w", kind.Kind, fault.Quote(ref.Name), err)
+		b.warnf("%s %s was not saved: %w", first.Kind.Kind, fault.Quote(first.Name), err)
+	}
+	if err != nil || one == nil {
 		return nil
 	}
-	return o
+	return []object{one}
+}
+
+// Has implements kube.Saving.
+func (b *builder) Has(namespace string, ref kube.Reference) bool {
+	_, found := b.touched[place{ref.Kind, namespace}][ref.Name]
+	return found
+}
+
+// HasCaller implements kube.Saving.
+func (b *builder) HasCaller(namespace string) bool { return b.callers[namespace] }
+
+// Redact implements kube.Saving.
+func (b *builder) Redact(metadata map[string]string) map[string]string {
+	return b.engine.Redact(metadata)
 }

@@ -18,31 +18,31 @@ const clockMetric = "farscale_snapshot_time"
 
 // saveClock makes "now", the newest sample's time, the time of the readings. A
 // sample that was stale then stays stale, and no pod ages on disk.
-func (t *taker) saveClock() {
-	now := t.View.Now()
-	t.saveMetricValue(
+func (b *builder) saveClock() {
+	now := b.View.Now()
+	b.saveMetricValue(
 		kube.MetricQuery{Kind: kube.Namespaces, Metric: clockMetric, Selector: labels.Everything()},
 		kube.MetricSample{Object: metav1.NamespaceDefault, Value: float64(now.Unix()), At: now},
 	)
 }
 
 // saveSamples keeps only the samples of saved pods: the metrics API answers for a whole namespace.
-func (t *taker) saveSamples(touched kube.Touched) {
+func (b *builder) saveSamples(touched kube.Touched) {
 	for namespace, samples := range touched.PodSamples {
 		for name, sample := range samples {
-			if t.saved[identity{place{kube.Pods.GroupKind, namespace}, name}] != nil {
-				t.savePodMetrics(namespace, name, sample)
+			if b.Has(namespace, kube.Reference{Kind: kube.Pods.GroupKind, Name: name}) {
+				b.savePodMetrics(namespace, name, sample)
 			}
 		}
 	}
 	for _, answer := range touched.Metrics {
 		for _, sample := range answer.Samples {
-			t.saveMetricValue(answer.Query, sample)
+			b.saveMetricValue(answer.Query, sample)
 		}
 	}
 }
 
-func (t *taker) savePodMetrics(namespace, name string, sample kube.PodSample) {
+func (b *builder) savePodMetrics(namespace, name string, sample kube.PodSample) {
 	containers := make([]any, len(sample.Containers))
 	for i, container := range sample.Containers {
 		usage := map[string]any{}
@@ -59,10 +59,10 @@ func (t *taker) savePodMetrics(namespace, name string, sample kube.PodSample) {
 		"metadata":  map[string]any{"namespace": namespace, "name": name},
 		"timestamp": timestamp(sample.At), "window": sample.Window.String(), "containers": containers,
 	}}
-	t.saved[identityOf(metrics)] = metrics
+	b.saved[identityOf(metrics)] = metrics
 }
 
-func (t *taker) saveMetricValue(query kube.MetricQuery, sample kube.MetricSample) {
+func (b *builder) saveMetricValue(query kube.MetricQuery, sample kube.MetricSample) {
 	metric := map[string]any{"name": query.Metric}
 	if !query.Selector.Empty() {
 		metric["selector"] = selectorFields(query.Selector)
@@ -77,7 +77,7 @@ func (t *taker) saveMetricValue(query kube.MetricQuery, sample kube.MetricSample
 		"timestamp": timestamp(sample.At), "value": strconv.FormatFloat(sample.Value, 'f', -1, 64),
 	}}
 	name := strings.Join([]string{query.Metric, query.Selector.String(), query.Kind.String(), sample.Object}, " ")
-	t.saved[identity{place{value.GroupVersionKind().GroupKind(), query.Namespace}, name}] = value
+	b.saved[identity{place{value.GroupVersionKind().GroupKind(), query.Namespace}, name}] = value
 }
 
 // selectorFields spells a selector as a LabelSelector, which has no > and <.

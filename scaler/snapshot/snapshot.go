@@ -1,9 +1,9 @@
 // Package snapshot saves what a cluster's ScaledObjects need, and no more, as
 // manifests that kube.OpenSnapshot reads.
 //
-// Each trigger is read once through the real engine, which decides the grants
-// and yields the samples. The objects that it names are then saved with all
-// that they own, cut down to the fields that farscale reads.
+// It runs the real engine and the real inspection of each scale target on a
+// kube.Trace. It then saves the objects that those touched, cut down as each
+// record's declaration says.
 package snapshot
 
 import (
@@ -12,16 +12,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -55,13 +59,14 @@ type identity struct {
 	name string
 }
 
-// taker gathers one snapshot.
-type taker struct {
+// builder gathers one snapshot.
+type builder struct {
 	Cluster
-	reader kube.Reader
-
-	listed   map[place]*listing
-	defined  map[schema.GroupKind]definition
+	engine *engine.Engine
+	// callers are the namespaces of the saved ScaledObjects and ScaledJobs.
+	callers map[string]bool
+	// touched are the objects to save, by name.
+	touched  map[place]map[string]kube.TouchedObject
 	saved    map[identity]object
 	warnings []string
 }
@@ -69,54 +74,69 @@ type taker struct {
 // Take saves the ScaledObjects and ScaledJobs of a namespace, or of all for "".
 // Only a failure to list them is an error: the rest is in the warnings.
 func Take(ctx context.Context, cluster Cluster, namespace string) (*Snapshot, error) {
-	t := &taker{
-		Cluster: cluster, reader: kube.Reader{View: cluster.View},
-		listed: map[place]*listing{}, defined: map[schema.GroupKind]definition{}, saved: map[identity]object{},
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	trace := kube.NewTrace(cluster.View)
+	b := &builder{
+		Cluster: cluster, engine: engine.New(ctx, trace, cluster.Config, cluster.Sources, slog.New(slog.DiscardHandler)),
+		callers: map[string]bool{}, touched: map[place]map[string]kube.TouchedObject{}, saved: map[identity]object{},
 	}
-	scalers, err := t.scalers(ctx, namespace)
+	scalers, err := b.scalers(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	probes := t.probe(ctx, scalers)
-	t.saveClock()
 	for _, scaler := range scalers {
-		t.saveScaler(ctx, scaler)
+		b.callers[scaler.Namespace] = true
+		target.Inspect(ctx, b.engine.Reader(scaler.Namespace), scaler)
 	}
-	for _, p := range probes {
-		t.saveReading(ctx, p)
+	readings := readTriggers(ctx, b.engine, scalers)
+
+	touched := trace.Touched()
+	for _, failure := range touched.Failures {
+		b.warnf("not all was read: %w", failure)
 	}
-	t.saveGrants(ctx, probes)
-	t.saveRivals(ctx, namespace)
+	b.saveClock()
+	b.saveObjects(ctx, touched.Objects)
+	b.saveDefinitions(ctx, touched.Kinds)
+	b.saveSamples(touched)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 
 	s := &Snapshot{}
-	for _, id := range slices.SortedFunc(maps.Keys(t.saved), compareIdentities) {
-		s.Objects = append(s.Objects, t.saved[id])
+	for _, id := range slices.SortedFunc(maps.Keys(b.saved), compareIdentities) {
+		s.Objects = append(s.Objects, b.saved[id])
 	}
-	if err := t.replay(ctx, s, probes); err != nil {
+	if err := b.verify(ctx, s, scalers, readings); err != nil {
 		return nil, fmt.Errorf("the snapshot cannot be read back: report it as a bug: %w", err)
 	}
-	slices.Sort(t.warnings)
-	s.Warnings = slices.Compact(t.warnings)
+	slices.Sort(b.warnings)
+	s.Warnings = slices.Compact(b.warnings)
 	return s, nil
 }
 
-func (t *taker) scalers(ctx context.Context, namespace string) ([]object, error) {
-	kind, err := t.reader.Kind(ctx, kube.ScaledObjectKind)
+// scalers returns the ScaledObjects and ScaledJobs to save, in a fixed order.
+func (b *builder) scalers(ctx context.Context, namespace string) ([]*kube.ScaledObject, error) {
+	in := func(table kube.Table[*kube.ScaledObject]) []*kube.ScaledObject {
+		if namespace == "" {
+			return table.All()
+		}
+		return table.Select(namespace, labels.Everything())
+	}
+	cluster := b.engine.Reader(namespace)
+	scaledObjects, err := cluster.ScaledObjects(ctx)
 	if fault.ClassOf(err) == fault.NotFound {
 		return nil, fmt.Errorf("the cluster has no kind %s: install KEDA, or pick another --context", kube.ScaledObjectKind)
-	}
-	if err != nil {
-		return nil, err
-	}
-	scalers, err := t.Objects.List(ctx, kind, namespace)
-	if err != nil {
+	} else if err != nil {
 		return nil, fmt.Errorf("listing ScaledObjects: %w", err)
 	}
-	t.define(ctx, kind)
-	scalers = append(scalers, t.list(ctx, kube.ScaledJobKind, namespace).objects...)
+	scalers := in(scaledObjects)
+	if scaledJobs, err := cluster.ScaledJobs(ctx); err == nil { // The trace has the failure, for a warning.
+		scalers = append(scalers, in(scaledJobs)...)
+	}
+	slices.SortFunc(scalers, func(a, b *kube.ScaledObject) int {
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	switch {
 	case len(scalers) > 0:
 		return scalers, nil
@@ -126,8 +146,12 @@ func (t *taker) scalers(ctx context.Context, namespace string) ([]object, error)
 	return nil, fmt.Errorf("namespace %s has no ScaledObject or ScaledJob: pick another with -n, or all with -A", fault.Quote(namespace))
 }
 
-func (t *taker) warnf(format string, args ...any) {
-	t.warnings = append(t.warnings, fault.Line(fmt.Errorf(format, args...)))
+func identityOf(o object) identity {
+	return identity{place{o.GroupVersionKind().GroupKind(), o.GetNamespace()}, o.GetName()}
+}
+
+func (b *builder) warnf(format string, args ...any) {
+	b.warnings = append(b.warnings, fault.Line(fmt.Errorf(format, args...)))
 }
 
 // compareIdentities puts what people edit first, and the long lists last.

@@ -25,12 +25,24 @@ type Source interface {
 type Trigger interface {
 	Spec() Spec
 	// Claims lists all that Read takes from Request.Namespace. When that is not
-	// the caller's own, Read is called only if every claim is granted.
+	// the caller's own, Read is called only if every claim is granted, and can
+	// read nothing there that was not claimed.
 	Claims() []Claim
 	// Read answers from memory, and waits only for a first read. Whatever keeps
 	// it from knowing the true value is a fault, on which the HPA holds.
 	Read(ctx context.Context, request *Request) (Reading, error)
 }
+
+// Remote is a Trigger whose samples come from outside the cluster. A snapshot
+// does not hold those, and asks no backend for them.
+type Remote interface {
+	// ReadObjects reads every object of the cluster that Read may need, and nothing else.
+	ReadObjects(ctx context.Context, request *Request) error
+}
+
+// UserDefined is a Trigger that reads its author's own metric. Only they know
+// whether that is a total, so explain does not judge its metricType.
+type UserDefined interface{ UserDefined() }
 
 // Spec is the metric that KEDA gives to the HPA.
 type Spec struct {
@@ -38,7 +50,7 @@ type Spec struct {
 	Measure string
 	// Target is what one replica should carry.
 	Target float64
-	// Exact says that the value is a replica count, meant to be met exactly.
+	// Exact says that the value is no noisy load, so the count is meant to follow it exactly.
 	Exact bool
 	// Level says that the value is not a total, and needs metricType: Value.
 	Level bool
@@ -52,7 +64,7 @@ type Claim struct {
 }
 
 // AnyName claims every metric, or every object of a kind.
-const AnyName = "*"
+const AnyName = kube.AnyName
 
 // Caller is the ScaledObject or ScaledJob that KEDA asks for.
 type Caller struct {
@@ -62,7 +74,7 @@ type Caller struct {
 	Metadata map[string]string
 }
 
-// Request is one reading's surroundings.
+// Request is what a source gets for one reading.
 type Request struct {
 	Caller Caller
 	// Namespace is where to read.

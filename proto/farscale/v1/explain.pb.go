@@ -290,8 +290,10 @@ type Trigger struct {
 	AgeSeconds float64 `protobuf:"fixed64,10,opt,name=age_seconds,json=ageSeconds,proto3" json:"age_seconds,omitempty"`
 	Error      string  `protobuf:"bytes,11,opt,name=error,proto3" json:"error,omitempty"`
 	// The name of the gRPC code that KEDA gets, such as "PermissionDenied".
-	ErrorClass    string    `protobuf:"bytes,12,opt,name=error_class,json=errorClass,proto3" json:"error_class,omitempty"`
-	Evidence      *Evidence `protobuf:"bytes,13,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	ErrorClass string    `protobuf:"bytes,12,opt,name=error_class,json=errorClass,proto3" json:"error_class,omitempty"`
+	Evidence   *Evidence `protobuf:"bytes,13,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	// Refines error_class, for a few errors: "NotConfigured", "Forbidden" (by RBAC) or "Panic".
+	ErrorReason   string `protobuf:"bytes,14,opt,name=error_reason,json=errorReason,proto3" json:"error_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +417,13 @@ func (x *Trigger) GetEvidence() *Evidence {
 		return x.Evidence
 	}
 	return nil
+}
+
+func (x *Trigger) GetErrorReason() string {
+	if x != nil {
+		return x.ErrorReason
+	}
+	return ""
 }
 
 // Evidence is the working behind a value, as far as the reading got.
@@ -766,7 +775,7 @@ const file_farscale_v1_explain_proto_rawDesc = "" +
 	"\x05steps\x18\t \x03(\tR\x05steps\x120\n" +
 	"\bfindings\x18\n" +
 	" \x03(\v2\x14.farscale.v1.FindingR\bfindings\x12\x1c\n" +
-	"\tunchecked\x18\v \x03(\tR\tunchecked\"\xac\x03\n" +
+	"\tunchecked\x18\v \x03(\tR\tunchecked\"\xcf\x03\n" +
 	"\aTrigger\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -784,7 +793,8 @@ const file_farscale_v1_explain_proto_rawDesc = "" +
 	"\x05error\x18\v \x01(\tR\x05error\x12\x1f\n" +
 	"\verror_class\x18\f \x01(\tR\n" +
 	"errorClass\x121\n" +
-	"\bevidence\x18\r \x01(\v2\x15.farscale.v1.EvidenceR\bevidence\"\xd5\x01\n" +
+	"\bevidence\x18\r \x01(\v2\x15.farscale.v1.EvidenceR\bevidence\x12!\n" +
+	"\ferror_reason\x18\x0e \x01(\tR\verrorReason\"\xd5\x01\n" +
 	"\bEvidence\x12\x12\n" +
 	"\x04read\x18\x01 \x03(\tR\x04read\x12+\n" +
 	"\acounted\x18\x02 \x03(\v2\x11.farscale.v1.ItemR\acounted\x12,\n" +

@@ -95,7 +95,7 @@ func (t *trigger) Spec() source.Spec {
 	if t.measure == "" {
 		return source.Spec{Measure: "replicas", Target: 1, Exact: true}
 	}
-	return source.Spec{Measure: t.measure, Target: t.target}
+	return source.Spec{Measure: t.measure, Target: t.target, Exact: true}
 }
 
 func (t *trigger) Claims() []source.Claim {

@@ -2,8 +2,10 @@ package clustersize
 
 import (
 	"context"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/cpa"
@@ -18,10 +20,16 @@ type configMap struct {
 	problem error
 }
 
-var configMapShape = kube.NewShape(func(cm *corev1.ConfigMap) *configMap {
+var configMapShape = kube.Declare(kube.Saved{Edit: saveRule}, func(cm *corev1.ConfigMap) *configMap {
 	parsed, problem := cpa.RuleIn(cm.Data)
 	return &configMap{rule: parsed, problem: problem}
-})
+}, kube.ConfigMaps.GroupKind)
+
+func saveRule(kept, whole *unstructured.Unstructured, _ kube.Saving) bool {
+	rules, _, _ := unstructured.NestedStringMap(whole.Object, "data")
+	maps.DeleteFunc(rules, func(key, _ string) bool { return !cpa.IsRuleKey(key) })
+	return unstructured.SetNestedStringMap(kept.Object, rules, "data") == nil
+}
 
 func configuredRule(ctx context.Context, request *source.Request, name string) (*cpa.Rule, error) {
 	configMaps, err := kube.Open(ctx, request.Cluster, kube.ConfigMaps, configMapShape)

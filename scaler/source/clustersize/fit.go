@@ -11,43 +11,27 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
 // targetPlacement returns where the scale target's pods may run.
 func targetPlacement(ctx context.Context, request *source.Request) (*kube.Placement, error) {
-	cluster, namespace := request.Cluster, request.Caller.Namespace
 	caller, err := request.ScaledObject(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("fitsTarget needs a ScaledObject's scale target: %w", err)
 	}
-	ref, child, err := cluster.BehindProxy(ctx, namespace, caller.Target)
+	scaled, err := target.Of(ctx, request.Cluster, caller)
 	if err != nil {
 		return nil, err
 	}
-	target, err := cluster.Object(ctx, namespace, ref)
+	workload, err := scaled.Template(ctx, "fitsTarget cannot choose, so use nodeSelector and excludeTaints")
 	if err != nil {
 		return nil, err
-	}
-	family, err := cluster.Family(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	workload, err := cluster.Workload(ctx, family, child, "fitsTarget cannot choose, so use nodeSelector and excludeTaints")
-	if err != nil {
-		return nil, err
-	}
-	if workload == nil {
-		workload = target
-	}
-	if workload.Kind == kube.RolloutKind && workload.Ref != nil {
-		if workload, err = cluster.Object(ctx, namespace, *workload.Ref); err != nil {
-			return nil, err
-		}
 	}
 	if workload.Placement == nil {
-		return nil, fault.NoData("fitsTarget finds no pod template in or below %s: use nodeSelector and excludeTaints", target)
+		return nil, fault.NoData("fitsTarget finds no pod template in or below %s: use nodeSelector and excludeTaints", scaled.Ref)
 	}
 	request.Evidence.Readf("the pod template of %s", workload)
 	return workload.Placement, nil

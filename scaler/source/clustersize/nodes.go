@@ -31,7 +31,12 @@ type resourceAmount struct {
 	amount float64
 }
 
-var nodeShape = kube.NewShape(func(n *corev1.Node) *node {
+var nodeShape = kube.Declare(kube.Saved{
+	Fields: []string{"spec.unschedulable", "spec.taints", "status.allocatable", "status.conditions.type", "status.conditions.status"},
+	Edit:   kube.SaveReadyCondition,
+}, nodeOf, kube.Nodes.GroupKind)
+
+func nodeOf(n *corev1.Node) *node {
 	trimmed := &node{cordoned: n.Spec.Unschedulable, taints: n.Spec.Taints, milliCores: n.Status.Allocatable.Cpu().MilliValue()}
 	for _, condition := range n.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
@@ -45,7 +50,7 @@ var nodeShape = kube.NewShape(func(n *corev1.Node) *node {
 	}
 	slices.SortFunc(trimmed.allocatable, func(a, b resourceAmount) int { return cmp.Compare(a.name, b.name) })
 	return trimmed
-})
+}
 
 // size is what the counted nodes add up to.
 type size struct {
@@ -181,8 +186,8 @@ func (f filter) unavailable(n *node) string {
 	return f.barringTaint(n, true)
 }
 
-// barringTaint looks at the taints that Kubernetes sets on unhealthy nodes, or at
-// the others. Were the first kind to unselect a node, an outage would go unseen.
+// barringTaint looks at the taints that Kubernetes sets on unhealthy nodes, or at the
+// others. Unhealthy nodes stay selected, so that the outage check can count them.
 func (f filter) barringTaint(n *node, ofHealth bool) string {
 	for i := range n.taints {
 		taint := &n.taints[i]

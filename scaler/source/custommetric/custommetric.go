@@ -51,7 +51,12 @@ func (s metricSource) Parse(m *source.Metadata) source.Trigger {
 	}
 }
 
-func (t *trigger) Spec() source.Spec { return source.Spec{Measure: t.metric, Target: t.target} }
+func (t *trigger) Spec() source.Spec {
+	return source.Spec{Measure: t.metric, Target: t.target}
+}
+
+// UserDefined implements source.UserDefined.
+func (*trigger) UserDefined() {}
 
 func (t *trigger) Claims() []source.Claim { return []source.Claim{{Metric: t.metric}} }
 

@@ -13,7 +13,7 @@ import (
 //
 // The grant covers only the metric, so nothing here names a pod that the adapter did not.
 func (t *trigger) sumPods(ctx context.Context, request *source.Request, samples []kube.MetricSample) (source.Reading, error) {
-	table, err := request.Cluster.Pods(ctx)
+	table, err := request.Cluster.Except(kube.PodCounts).Pods(ctx)
 	if err != nil {
 		return source.Reading{}, err
 	}

@@ -61,9 +61,17 @@ func (s *querySource) Parse(m *source.Metadata) source.Trigger {
 	}
 }
 
-func (t *trigger) Spec() source.Spec { return source.Spec{Measure: "query", Target: t.target} }
+func (t *trigger) Spec() source.Spec {
+	return source.Spec{Measure: "query", Target: t.target}
+}
+
+// UserDefined implements source.UserDefined.
+func (*trigger) UserDefined() {}
 
 func (t *trigger) Claims() []source.Claim { return t.query.claims }
+
+// ReadObjects implements source.Remote. A query needs no object.
+func (*trigger) ReadObjects(context.Context, *source.Request) error { return nil }
 
 func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Reading, error) {
 	if err := t.query.withinLimits(t.limits, time.Now()); err != nil {
@@ -75,7 +83,11 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	}
 	evidence := request.Evidence
 	evidence.Readf("Prometheus %s: %s", p.server.Name(), p.text)
-	answer, err := p.send(ctx, request.Cluster.Asker)
+	asker := request.Cluster.Asker
+	if len(t.query.claims) == 0 {
+		asker.Denied = nil // A query with no selector reads no namespace's series.
+	}
+	answer, err := p.send(ctx, asker)
 	if err != nil {
 		return source.Reading{}, p.withQuery(err)
 	}

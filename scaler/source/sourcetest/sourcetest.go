@@ -2,6 +2,7 @@
 package sourcetest
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ type Result struct {
 }
 
 // Read parses the caller's metadata, which holds only the source's own keys, and
-// reads it in the caller's namespace.
+// reads it in the caller's namespace, with no grant.
 func Read(tb testing.TB, s source.Source, view kube.View, caller source.Caller) Result {
 	tb.Helper()
 	m := source.NewMetadata(caller.Metadata)
@@ -44,10 +45,12 @@ func Read(tb testing.TB, s source.Source, view kube.View, caller source.Caller) 
 		return Result{Err: err}
 	}
 	result := Result{Spec: trigger.Spec()}
+	scope := kube.NewScope(view, caller.Namespace, kube.Grant{})
 	result.Reading, result.Err = trigger.Read(tb.Context(), &source.Request{
 		Caller: caller, Namespace: caller.Namespace, Evidence: &result.Evidence,
-		Cluster: kube.Reader{View: view, Asker: backend.Asker{Namespace: caller.Namespace}},
+		Cluster: kube.Reader{View: scope, Asker: backend.Asker{Namespace: caller.Namespace}},
 	})
+	result.Err = cmp.Or(scope.Err(), result.Err)
 	return result
 }
 

@@ -29,7 +29,7 @@ type subject struct {
 }
 
 func (t *trigger) subject(ctx context.Context, request *source.Request, kind kube.Kind) (s *subject, err error) {
-	s = &subject{topology: topology{request.Cluster}, measure: t.measure, evidence: request.Evidence, caller: request.Caller.Namespace, rule: none}
+	s = &subject{topology: topology{request.Cluster.Except(kube.RouteCollisions)}, measure: t.measure, evidence: request.Evidence, caller: request.Caller.Namespace, rule: none}
 	if t.rule != "" && kind.Group != gatewayGroup {
 		return nil, fault.Invalid("remove rule: only an HTTPRoute or a GRPCRoute has named rules")
 	}

@@ -34,28 +34,17 @@ func (t *trigger) gather(ctx context.Context, request *source.Request, s *subjec
 		for _, pod := range table.Select(request.Namespace, t.podSelector) {
 			consider(pod, false)
 		}
+	} else {
+		s.workloads.EachPod(table, consider)
 	}
-	var owners []*kube.Object
-	for _, workload := range s.workloads {
-		s.family.Walk(workload, func(owner *kube.Object) bool {
-			owned := table.OwnedBy(&owner.Meta)
-			g.pods = slices.Grow(g.pods, len(owned))
-			for _, pod := range owned {
-				// A pod with two owners in the family counts under the first.
-				if len(pod.Owners) == 1 || !slices.ContainsFunc(owners, func(o *kube.Object) bool { return pod.OwnedBy(o.UID) }) {
-					consider(pod, workload.IsPreview(owner, pod))
-				}
-			}
-			owners = append(owners, owner)
-			// What lies below a resource with pods of its own is another workload.
-			return workload.IsWorkload()
-		})
-	}
-	// A matching pod that was not reached may hang below the kind that cannot be read.
-	if s.family != nil && s.family.Hidden() != nil && t.podSelector != nil && t.child == nil {
+	// A matching pod that was not reached may be below the kind that cannot be read.
+	if s.workloads != nil && s.workloads.Hidden() != nil && t.podSelector != nil && t.child == nil {
 		unreached := func(pod *kube.Pod) bool { return t.exclusion(pod, false) == "" && !slices.Contains(g.pods, pod) }
+		if table, err = request.Cluster.Except(kube.PodCounts).Pods(ctx); err != nil {
+			return nil, err
+		}
 		if slices.ContainsFunc(table.Select(request.Namespace, t.podSelector), unreached) {
-			return nil, s.family.Hidden()
+			return nil, s.workloads.Hidden()
 		}
 	}
 	return g, t.setDesired(g, s, request.Namespace)
@@ -82,8 +71,8 @@ func (t *trigger) setDesired(g *group, s *subject, namespace string) error {
 	switch {
 	case found && stated <= 0:
 		g.desired = 0
-	case s.object != nil && len(s.workloads) == 0:
-		return fault.NoData("%s owns no workload and no pod: check that its operator runs, or pick the pods with podSelector alone", s.object)
+	case s.workloads != nil && len(s.workloads.All) == 0:
+		return fault.NoData("%s owns no workload and no pod: check that its operator runs, or pick the pods with podSelector alone", s.workloads.Root)
 	case t.podSelector != nil && len(g.pods) == 0 && t.measure.isUsage():
 		return fault.NoData("no running pod in namespace %s matches podSelector %s: correct it", namespace, fault.Quote(t.podSelector.String()))
 	case found && t.podSelector == nil:

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,20 +9,18 @@ import (
 	"strings"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
 // subject is what a trigger looks at. For a podSelector alone it is empty.
 type subject struct {
-	object *kube.Object
-	family *kube.Family
 	// workloads has more than one only when a podSelector narrows them.
-	workloads []*kube.Object
-
-	// caller is nil for a ScaledJob, and when another namespace is read.
+	workloads *target.Workloads
+	// caller and its scale target are nil for a ScaledJob, and when another namespace is read.
 	caller *kube.ScaledObject
-	target kube.Reference
+	scaled *target.Target
 }
 
 func (t *trigger) findSubject(ctx context.Context, request *source.Request) (*subject, error) {
@@ -29,50 +28,46 @@ func (t *trigger) findSubject(ctx context.Context, request *source.Request) (*su
 	if t.bySelectorAlone() {
 		return s, nil
 	}
-	cluster := request.Cluster
-	child, err := s.findCaller(ctx, request)
+	err := s.findCaller(ctx, request)
 	switch missing := fault.ClassOf(err) == fault.NotFound; {
 	case missing && t.object == nil:
 		return nil, fmt.Errorf("object is not set, and it defaults to the scale target: %w", err)
 	case err != nil && !missing:
 		return nil, err
 	}
-	ref := s.target
-	if t.object != nil {
-		if ref, err = cluster.Resolve(ctx, *t.object); err != nil {
-			return nil, err
-		}
-		if ref != s.target {
-			if ref, child, err = cluster.BehindProxy(ctx, request.Namespace, ref); err != nil {
-				return nil, err
-			}
-		}
-	} else if s.caller == nil {
-		return nil, fault.Invalid("the scale target is not in namespace %s: set object or podSelector to what to read there", request.Namespace)
-	}
-	if t.child != nil {
-		child = t.child
-	}
-
-	if s.object, err = cluster.Object(ctx, request.Namespace, ref); err != nil {
+	read, err := t.objectToRead(ctx, request, s.scaled)
+	if err != nil {
 		return nil, err
 	}
-	if s.family, err = cluster.Family(ctx, s.object); err != nil {
-		return nil, err
-	}
-	if t.podSelector != nil && child == nil {
-		s.workloads, err = cluster.Workloads(ctx, s.family)
-	} else if workload, failure := cluster.Workload(ctx, s.family, child, "set child to one of them"); workload != nil {
-		s.workloads = []*kube.Object{workload}
+	if read.Child = cmp.Or(t.child, read.Child); t.podSelector != nil && read.Child == nil {
+		s.workloads, err = read.Workloads(ctx)
 	} else {
-		err = failure
+		s.workloads, err = read.OneWorkload(ctx, "set child to one of them")
 	}
-	if request.Evidence != nil {
-		for _, workload := range s.workloads {
-			request.Evidence.Readf("%s in namespace %s%s", workload, request.Namespace, below(workload, s.object))
+	if err == nil && request.Evidence != nil {
+		for _, workload := range s.workloads.All {
+			request.Evidence.Readf("%s in namespace %s%s", workload, request.Namespace, below(workload, s.workloads.Root))
 		}
 	}
 	return s, err
+}
+
+// objectToRead returns what the key object names, or else the scale target, which may be nil.
+func (t *trigger) objectToRead(ctx context.Context, request *source.Request, scaled *target.Target) (*target.Target, error) {
+	if t.object == nil {
+		if scaled == nil {
+			return nil, fault.Invalid("the scale target is not in namespace %s: set object or podSelector to what to read there", request.Namespace)
+		}
+		return scaled, nil
+	}
+	ref, err := request.Cluster.Resolve(ctx, *t.object)
+	if err != nil {
+		return nil, err
+	}
+	if scaled != nil && ref == scaled.Ref {
+		return scaled, nil // It keeps the child that a ScaleProxy picks.
+	}
+	return target.Resolve(ctx, request.Cluster, request.Namespace, ref)
 }
 
 func below(workload, object *kube.Object) string {
@@ -82,22 +77,18 @@ func below(workload, object *kube.Object) string {
 	return ", below " + object.String()
 }
 
-// findCaller sets the caller and its scale target, and returns the child that a
-// ScaleProxy in between picks.
-func (s *subject) findCaller(ctx context.Context, request *source.Request) (*kube.Ref, error) {
+func (s *subject) findCaller(ctx context.Context, request *source.Request) error {
 	if request.Namespace != request.Caller.Namespace {
-		return nil, nil //nolint:nilnil // No caller is no fault.
+		return nil
 	}
 	caller, err := request.ScaledObject(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	target, child, err := request.Cluster.BehindProxy(ctx, request.Namespace, caller.Target)
-	if err != nil {
-		return nil, err
+	if s.scaled, err = target.Of(ctx, request.Cluster, caller); err == nil {
+		s.caller = caller
 	}
-	s.caller, s.target = caller, target
-	return child, nil
+	return err
 }
 
 // isOwnTarget reports whether scaling the caller's target changes the pods that are read.
@@ -105,39 +96,28 @@ func (s *subject) isOwnTarget() bool {
 	if s.caller == nil {
 		return false
 	}
-	isTarget := func(o kube.Owner) bool { return s.target == kube.Reference{Kind: o.GroupKind, Name: o.Name} }
-	return s.includes(s.target) || slices.ContainsFunc(s.object.Owners, isTarget)
+	isTarget := func(o kube.Owner) bool { return s.scaled.Ref == kube.Reference{Kind: o.GroupKind, Name: o.Name} }
+	return s.workloads.Includes(s.scaled.Ref) || slices.ContainsFunc(s.workloads.Root.Owners, isTarget)
 }
 
-func (s *subject) includes(ref kube.Reference) bool {
-	is := func(o *kube.Object) bool { return o.Reference() == ref }
-	return is(s.object) || slices.ContainsFunc(s.workloads, is)
-}
-
-// stated returns the count that the workloads ask for, or else the object.
+// stated returns the count that the workloads ask for. A podSelector alone has none.
 func (s *subject) stated() (count int64, found bool) {
-	if len(s.workloads) == 0 && s.object != nil && s.object.Replicas != nil {
-		return *s.object.Replicas, true
+	if s.workloads == nil {
+		return 0, false
 	}
-	for _, workload := range s.workloads {
-		if workload.Replicas == nil {
-			return 0, false
-		}
-		count += *workload.Replicas
-	}
-	return count, len(s.workloads) > 0
+	return s.workloads.Desired()
 }
 
 func (s *subject) desiredReplicas() (float64, error) {
 	count, found := s.stated()
 	if !found {
-		return 0, fault.NoData("%s has no spec.replicas, and no child workload with one: use measure readyPods, or name another object", s.object)
+		return 0, fault.NoData("%s has no spec.replicas, and no child workload with one: use measure readyPods, or name another object", s.workloads.Root)
 	}
 	return float64(count), nil
 }
 
-// ownActivity follows KEDA's cpu scaler: usage cannot wake the target that it is
-// read from, so it keeps the target up unless some other trigger can wake it.
+// ownActivity follows KEDA's cpu scaler. A target with no pods has no usage to wake
+// it. So the trigger stays active, unless some other trigger can wake the target.
 func (t *trigger) ownActivity(ctx context.Context, request *source.Request, s *subject) source.Activity {
 	if request.ActivationSet {
 		if request.Evidence != nil {
@@ -170,5 +150,5 @@ func (t *trigger) readsOwnUsage(ctx context.Context, request *source.Request, s 
 		return true
 	}
 	ref, err := request.Cluster.Resolve(ctx, *sibling.object)
-	return err == nil && (ref == s.target || ref == s.caller.Target || s.includes(ref))
+	return err == nil && (ref == s.scaled.Ref || ref == s.scaled.Named || s.workloads.Includes(ref))
 }

@@ -63,7 +63,7 @@ func New(cfg config.Config, reads *backend.Reader) (*Balancer, error) {
 // Attached reports whether the object's traffic is Gwin's to tell. It never calls
 // the cloud, and looks for policies only where Yandex Cloud is configured.
 func (b *Balancer) Attached(ctx context.Context, request *source.Request, q Query) (bool, error) {
-	o := objects{request.Cluster, request.Namespace, b.cloud != nil}
+	o := objects{request.Cluster.Except(kube.References), request.Namespace, b.cloud != nil}
 	switch q.Kind.GroupKind {
 	case ingressGroupKind:
 		return true, nil
@@ -90,13 +90,13 @@ func (b *Balancer) Attached(ctx context.Context, request *source.Request, q Quer
 // Read returns the traffic of this workload's backends, from memory.
 func (b *Balancer) Read(ctx context.Context, request *source.Request, q Query) (source.Reading, error) {
 	if b.cloud == nil {
-		return source.Reading{}, fault.Invalid("the traffic of %s is in Yandex Cloud, to which farscale has no access: "+
-			"add yandex to its configuration, with folderId, allow, and serviceAccountKeyFile or federation", q.object())
+		return source.Reading{}, fault.NotConfigured.Wrap(fault.Invalid("the traffic of %s is in Yandex Cloud, to which farscale has no access: "+
+			"add yandex to its configuration, with folderId, allow, and serviceAccountKeyFile or federation", q.object()))
 	}
 	if request.Evidence != nil {
 		request.Evidence.CannotWake = "Yandex does not document that requests to a backend with no targets are counted"
 	}
-	attachments, err := objects{request.Cluster, request.Namespace, true}.attachments(ctx, q, request.Evidence)
+	attachments, err := objects{request.Cluster.Except(kube.References), request.Namespace, true}.attachments(ctx, q, request.Evidence)
 	if err != nil {
 		return source.Reading{}, err
 	}

@@ -1,0 +1,55 @@
+package keda
+
+import (
+	"cmp"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/farscale/farscale/scaler/internal/kinds"
+)
+
+// Trigger is one of a ScaledObject's triggers.
+type Trigger struct {
+	Type              string                         `json:"type"`
+	Metadata          map[string]string              `json:"metadata"`
+	Name              string                         `json:"name,omitempty"`
+	MetricType        autoscalingv2.MetricTargetType `json:"metricType,omitempty"`
+	AuthenticationRef kinds.VersionedReference       `json:"authenticationRef,omitzero"`
+}
+
+// The types of trigger that call an external scaler.
+const (
+	External     = "external"
+	ExternalPush = "external-push"
+)
+
+// IsFarscale reports whether the trigger is meant for farscale. It goes by the
+// address too, so that a trigger whose source key is misspelt is still explained.
+func (t Trigger) IsFarscale() bool {
+	if t.Type != External && t.Type != ExternalPush {
+		return false
+	}
+	for key, value := range t.Metadata {
+		key = strings.ToLower(strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(key), "\ufeff")))
+		if key == "source" || key == "scaleraddress" && IsFarscaleAddress(value) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsFarscaleAddress reports whether a scalerAddress has farscale's name in it.
+func IsFarscaleAddress(address string) bool {
+	return strings.Contains(strings.ToLower(address), "farscale")
+}
+
+// IsResource reports KEDA's own cpu and memory scalers, which never wake a target.
+func (t Trigger) IsResource() bool { return t.Type == "cpu" || t.Type == "memory" }
+
+// Authentication returns the kind and name in authenticationRef, with KEDA's default kind.
+func (t Trigger) Authentication() kinds.Reference {
+	kind := schema.GroupKind{Group: kinds.KEDAGroup, Kind: cmp.Or(t.AuthenticationRef.Kind, kinds.TriggerAuthentication.Kind)}
+	return kinds.Reference{Kind: kind, Name: t.AuthenticationRef.Name}
+}

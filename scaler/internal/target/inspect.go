@@ -1,0 +1,156 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube"
+)
+
+// Inspection is all that decides a ScaledObject's count, besides its triggers' values.
+// explain judges it, and snapshot saves what was read for it. A part that could
+// not be read has its error beside it.
+type Inspection struct {
+	// Authentications has, for each trigger, the error of looking up its authenticationRef.
+	Authentications []Authentication
+
+	// Kind and Object are what the HPA scales, which may be a ScaleProxy.
+	// Kind is the zero value if it was not found.
+	Kind   kube.Kind
+	Object *kube.Object
+	Err    error
+	// Definition is read only for a kind whose /scale is not known without it.
+	Definition    *kinds.Definition
+	DefinitionErr error
+	// Behind is a ScaleProxy's target, and BehindObject that object, if it could be read.
+	Behind       *kube.Reference
+	BehindObject *kube.Object
+	// ReadyPods is counted only for metricType Value. It is nil if no pod was found.
+	ReadyPods *int32
+	PodsErr   error
+
+	// ScaledObjects and HPAs are all of the namespace, and CPAs those that scale the target, each by name.
+	ScaledObjects []*kube.ScaledObject
+	HPAs          []*HPA
+	HPAsErr       error
+	CPAs          []*kube.Object
+}
+
+// Authentication is the outcome of looking for a TriggerAuthentication.
+type Authentication struct {
+	Missing bool
+	Err     error
+}
+
+// authentication keeps only a name, because the spec points to credentials.
+type authentication struct{ kube.Meta }
+
+var authenticationShape = kube.Declare(kube.Saved{}, func(*struct{}) *authentication { return &authentication{} },
+	kinds.TriggerAuthentication, kinds.ClusterTriggerAuthentication)
+
+// Inspect reads what surrounds a ScaledObject or a ScaledJob.
+func Inspect(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject) *Inspection {
+	in := &Inspection{}
+	for _, trigger := range o.Triggers {
+		in.Authentications = append(in.Authentications, findAuthentication(ctx, cluster, o.Namespace, trigger.Authentication()))
+	}
+	if o.IsJob() {
+		return in
+	}
+	in.readTarget(ctx, cluster, o)
+	if in.Object != nil && slices.ContainsFunc(o.Triggers, func(t kube.Trigger) bool { return t.MetricType == autoscalingv2.ValueMetricType }) {
+		in.ReadyPods, in.PodsErr = readyPods(ctx, cluster, in.Object)
+	}
+	if table, err := cluster.ScaledObjects(ctx); err == nil {
+		in.ScaledObjects = table.Select(o.Namespace, labels.Everything())
+	}
+	hpas, err := kube.Open(ctx, cluster, kube.Autoscalers, hpaShape)
+	if in.HPAsErr = err; err == nil {
+		in.HPAs = hpas.Select(o.Namespace, labels.Everything())
+	}
+	slices.SortFunc(in.ScaledObjects, func(a, b *kube.ScaledObject) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(in.HPAs, func(a, b *HPA) int { return strings.Compare(a.Name, b.Name) })
+	if o.Target.Kind == kube.Deployments.GroupKind {
+		in.CPAs = runningCPAs(ctx, cluster, types.NamespacedName{Namespace: o.Namespace, Name: o.Target.Name})
+	}
+	return in
+}
+
+func (in *Inspection) readTarget(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject) {
+	if in.Kind, in.Err = cluster.Kind(ctx, o.Target.Kind); in.Err != nil {
+		return
+	}
+	if _, known := kinds.KnownScalePaths(o.Target.Kind); !known {
+		in.Definition, in.DefinitionErr = cluster.Definition(ctx, in.Kind)
+	}
+	if in.Object, in.Err = cluster.Object(ctx, o.Namespace, o.Target); in.Err != nil {
+		return
+	}
+	if t, err := Of(ctx, cluster, o); err == nil && t.Ref != t.Named {
+		in.Behind = &t.Ref
+		in.BehindObject, _ = t.Object(ctx) // The proxy's own condition says what is wrong with its target.
+	}
+}
+
+// readyPods counts as the HPA does: the pods that the selector of /scale matches, whoever owns them.
+func readyPods(ctx context.Context, cluster kube.Reader, scaled *kube.Object) (count *int32, err error) {
+	selector, invalid := labels.Parse(scaled.Selector)
+	if invalid == nil && !selector.Empty() {
+		var table kube.Table[*kube.Pod]
+		if table, err = cluster.Pods(ctx); err != nil {
+			return nil, err
+		}
+		for _, pod := range table.Select(scaled.Namespace, selector) {
+			if count = cmp.Or(count, new(int32)); pod.Ready && !pod.Finished {
+				*count++
+			}
+		}
+	}
+	return count, nil
+}
+
+func runningCPAs(ctx context.Context, cluster kube.Reader, deployment types.NamespacedName) []*kube.Object {
+	table, err := cluster.Objects(ctx, kube.Deployments)
+	if err != nil {
+		return nil // Reading the target has failed in the same way.
+	}
+	found := kube.Index(table, "CPAs by target", func(all []*kube.Object) map[types.NamespacedName][]*kube.Object {
+		all = slices.DeleteFunc(all, func(o *kube.Object) bool { return o.Drives == nil || o.Replicas == nil || *o.Replicas == 0 })
+		slices.SortFunc(all, func(a, b *kube.Object) int { return strings.Compare(a.Name, b.Name) })
+		byTarget := map[types.NamespacedName][]*kube.Object{}
+		for _, o := range all {
+			for _, name := range o.Drives.Deployments {
+				target := types.NamespacedName{Namespace: o.Drives.Namespace, Name: name}
+				byTarget[target] = append(byTarget[target], o)
+			}
+		}
+		return byTarget
+	})[deployment]
+	table.Note(found...)
+	return found
+}
+
+func findAuthentication(ctx context.Context, cluster kube.Reader, namespace string, ref kube.Reference) Authentication {
+	switch {
+	case ref.Name == "":
+		return Authentication{}
+	case ref.Kind == kinds.ClusterTriggerAuthentication:
+		namespace = ""
+	case ref.Kind != kinds.TriggerAuthentication:
+		return Authentication{}
+	}
+	table, err := kube.OpenKind(ctx, cluster, ref.Kind, authenticationShape)
+	if err != nil {
+		return Authentication{Err: err}
+	}
+	_, err = table.Get(namespace, ref.Name)
+	return Authentication{Missing: fault.ClassOf(err) == fault.NotFound}
+}

@@ -1,0 +1,90 @@
+package target
+
+import (
+	"context"
+	"slices"
+
+	"github.com/farscale/farscale/scaler/kube"
+)
+
+// Workloads are the objects that run a target's pods.
+type Workloads struct {
+	// Root is the target's own object, and All are at or below it.
+	Root *kube.Object
+	All  []*kube.Object
+
+	family *kube.Family
+}
+
+// Workloads returns every workload of the target, whatever its Child.
+func (t *Target) Workloads(ctx context.Context) (*Workloads, error) {
+	w, err := t.findFamily(ctx)
+	if err == nil {
+		w.All, err = t.cluster.Workloads(ctx, w.family)
+	}
+	return w, err
+}
+
+// OneWorkload returns the workload that Child picks, or the target's only one, or
+// none. With several it fails, with their names and the advice.
+func (t *Target) OneWorkload(ctx context.Context, advice string) (*Workloads, error) {
+	w, err := t.findFamily(ctx)
+	if err != nil {
+		return nil, err
+	}
+	workload, err := t.cluster.Workload(ctx, w.family, t.Child, advice)
+	if workload != nil {
+		w.All = []*kube.Object{workload}
+	}
+	return w, err
+}
+
+func (t *Target) findFamily(ctx context.Context) (w *Workloads, err error) {
+	w = &Workloads{}
+	if w.Root, err = t.Object(ctx); err == nil {
+		w.family, err = t.cluster.Family(ctx, w.Root)
+	}
+	return w, err
+}
+
+// Hidden returns why a kind that may hold more workloads could not be read, or nil.
+func (w *Workloads) Hidden() error { return w.family.Hidden() }
+
+// Includes reports whether ref points to the root, or to one of the workloads.
+func (w *Workloads) Includes(ref kube.Reference) bool {
+	is := func(o *kube.Object) bool { return o.Reference() == ref }
+	return is(w.Root) || slices.ContainsFunc(w.All, is)
+}
+
+// Desired returns the count that the workloads ask for, or without any, the root.
+func (w *Workloads) Desired() (count int64, found bool) {
+	if len(w.All) == 0 && w.Root.Replicas != nil {
+		return *w.Root.Replicas, true
+	}
+	for _, workload := range w.All {
+		if workload.Replicas == nil {
+			return 0, false
+		}
+		count += *workload.Replicas
+	}
+	return count, len(w.All) > 0
+}
+
+// EachPod visits each of the workloads' pods once. preview marks a pod of a
+// blue-green Rollout that has yet to be promoted.
+func (w *Workloads) EachPod(pods kube.Table[*kube.Pod], visit func(pod *kube.Pod, preview bool)) {
+	var owners []*kube.Object
+	for _, workload := range w.All {
+		w.family.Walk(workload, func(owner *kube.Object) bool {
+			for _, pod := range pods.OwnedBy(&owner.Meta) {
+				// A pod with two owners in the family counts under the first.
+				if len(pod.Owners) == 1 || !slices.ContainsFunc(owners, func(o *kube.Object) bool { return pod.OwnedBy(o.UID) }) {
+					visit(pod, workload.IsPreview(owner, pod))
+				}
+			}
+			owners = append(owners, owner)
+			// An operator's resource may run pods itself. What it owns besides is another workload.
+			return workload.IsWorkload()
+		})
+	}
+}

@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+)
+
+type definition struct {
+	Meta
+	kinds.Definition
+}
+
+var definitionShape = Declare(Saved{}, func(d *kinds.Definition) *definition { return &definition{Definition: *d} }, kinds.Definitions.GroupKind)
+
+// Definition returns a kind's CustomResourceDefinition. It watches that one by
+// name, because a cluster's CRDs together can take hundreds of megabytes to list.
+func (r Reader) Definition(ctx context.Context, kind Kind) (*kinds.Definition, error) {
+	name := kind.QualifiedResource()
+	table, err := open[*definition](ctx, r, tableRequest{kinds.Definitions, definitionShape, name})
+	if err != nil {
+		return nil, err
+	}
+	found, err := table.Get("", name)
+	if err != nil {
+		return nil, err
+	}
+	return &found.Definition, nil
+}
+
+// scalePaths falls back on the usual paths when the CRD is forbidden or absent,
+// as that of an aggregated API is. A configured replicasPath wins over the CRD's,
+// because that is where the ScaleProxy controller writes.
+func (r Reader) scalePaths(ctx context.Context, kind Kind) (kinds.ScalePaths, error) {
+	paths, known := kinds.KnownScalePaths(kind.GroupKind)
+	if known {
+		return paths, nil
+	}
+	defined, err := r.Definition(ctx, kind)
+	switch class := fault.ClassOf(err); {
+	case err == nil && defined.Scale(kind.Version) != nil:
+		paths = *defined.Scale(kind.Version)
+	case err != nil && class != fault.NotFound && class != fault.PermissionDenied:
+		return paths, err
+	}
+	for _, proxied := range r.ProxiedKinds {
+		if proxied.Group == kind.Group && proxied.Kind == kind.Kind {
+			paths.Spec = cmp.Or(proxied.ReplicasPath, paths.Spec)
+		}
+	}
+	return paths, nil
+}

@@ -1,0 +1,53 @@
+// Package account words the API server's errors for whoever can put them right.
+package account
+
+import (
+	"errors"
+	"net/url"
+
+	"github.com/farscale/farscale/scaler/fault"
+)
+
+// Account is the identity with which the cluster is read.
+type Account int
+
+// The accounts.
+const (
+	// Server is the ServiceAccount of farscale serve.
+	Server Account = iota
+	// User is a person's kubeconfig.
+	User
+	// ProxyController is the ServiceAccount of farscale proxy-controller.
+	ProxyController
+)
+
+// Forbidden names the RBAC rule that the account lacks.
+func (a Account) Forbidden(group, resource, verbs string) error {
+	var err error
+	switch a {
+	case Server:
+		err = fault.Denied("farscale's own account may not read %s: add the rule {apiGroups: [%q], resources: [%q], verbs: [%s]} to its ClusterRole (the chart's rbac.extraRules)",
+			resource, group, resource, verbs)
+	case User:
+		err = fault.Denied("your account may not read %s across the cluster, as this command does", resource)
+	case ProxyController:
+		err = fault.Denied("the ScaleProxy controller may not list %s: add {apiGroups: [%q], resources: [%s], verbs: [%s]} to its ClusterRole", resource, group, resource, verbs)
+	}
+	return fault.Forbidden.Wrap(err)
+}
+
+// CheckConnection is the advice for an API server that does not answer.
+func (a Account) CheckConnection() string {
+	if a == User {
+		return "check the server, and your way to it"
+	}
+	return "check the server, and farscale's way to it"
+}
+
+// WithoutURL keeps the cause of a failed request, and drops its long address.
+func WithoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}

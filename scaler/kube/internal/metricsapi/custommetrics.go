@@ -1,0 +1,154 @@
+package metricsapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+)
+
+const (
+	// CustomGroup is the API group of custom metrics.
+	CustomGroup         = "custom.metrics.k8s.io"
+	customMetricsServer = "the custom metrics adapter"
+)
+
+// MetricQuery asks the custom metrics API about one object, or about pods.
+type MetricQuery struct {
+	Namespace string
+	Kind      kinds.Kind
+	// Name is the object's. Without one, Pods selects the objects.
+	Name     string
+	Pods     labels.Selector
+	Metric   string
+	Selector labels.Selector
+}
+
+// MetricSample is a custom metric's value for one object.
+type MetricSample struct {
+	Object string
+	Value  float64
+	At     time.Time
+}
+
+// MetricValue is an item of a MetricValueList, in v1beta1 or v1beta2.
+type MetricValue struct {
+	DescribedObject corev1.ObjectReference `json:"describedObject"`
+	Timestamp       metav1.Time            `json:"timestamp"`
+	Value           *resource.Quantity     `json:"value"`
+
+	MetricName string                `json:"metricName"`
+	Selector   *metav1.LabelSelector `json:"selector"`
+	Metric     struct {
+		Name     string                `json:"name"`
+		Selector *metav1.LabelSelector `json:"selector"`
+	} `json:"metric"`
+}
+
+// Sample returns the value as a number.
+func (v *MetricValue) Sample() (MetricSample, error) {
+	if v.Value == nil {
+		return MetricSample{}, fault.NoData("the custom metric of %s has no value: check %s", fault.Quote(v.DescribedObject.Name), customMetricsServer)
+	}
+	// Through decimals, so that 300m is not above an activation value of 0.3.
+	exact := v.Value.DeepCopy()
+	value, _ := strconv.ParseFloat(exact.AsDec().String(), 64) // Out of range is infinite, which callers refuse.
+	return MetricSample{v.DescribedObject.Name, value, v.Timestamp.Time}, nil
+}
+
+// CustomMetric returns the latest samples, however old.
+func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error) {
+	key := []string{query.Namespace, query.Kind.QualifiedResource(), query.Name, query.Metric, query.Pods.String(), query.Selector.String()}
+	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[[]MetricSample]{
+		Backend: "custom-metrics", Key: strings.Join(key, "\n"), Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge,
+		Queue: c.adapterQueue, Lane: asker.Namespace,
+		Fetch: func(ctx context.Context) ([]MetricSample, error) {
+			samples, err := c.fetchCustomMetric(ctx, query)
+			if err != nil {
+				return nil, c.faultOf(err, CustomGroup, "*", customMetricsServer)
+			}
+			return samples, nil
+		},
+	})
+	return answer.Value, err
+}
+
+func (c *Client) fetchCustomMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
+	// A missing API and a missing metric are both a 404, so ask for the API first. The
+	// API server itself answers, and with the version of the adapter that runs now.
+	var group metav1.APIGroup
+	body, err := c.read(ctx, c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup))
+	if err == nil {
+		err = json.Unmarshal(body, &group)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	name := query.Name
+	if name == "" {
+		name = "*"
+	}
+	// Each of these calls refuses a value that is not a single path segment.
+	request := c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup, group.PreferredVersion.Version).
+		Namespace(query.Namespace).Resource(query.Kind.QualifiedResource()).Name(name).SubResource(query.Metric)
+	for parameter, selector := range map[string]labels.Selector{"labelSelector": query.Pods, "metricLabelSelector": query.Selector} {
+		if !selector.Empty() {
+			request = request.Param(parameter, selector.String())
+		}
+	}
+	body, err = c.read(ctx, request)
+	if isMissingMetric(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseMetricValues(body)
+}
+
+// isMissingMetric tells an adapter's own 404 from a server's answer to a path that
+// it does not know: a plain page, or a Status with the stock message.
+func isMissingMetric(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		!strings.Contains(err.Error(), "could not find the requested resource")
+}
+
+func parseMetricValues(body []byte) ([]MetricSample, error) {
+	var list struct {
+		Kind  string        `json:"kind"`
+		Items []MetricValue `json:"items"`
+	}
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, err
+	}
+	if list.Kind != "MetricValueList" {
+		return nil, errors.New("the answer is not a MetricValueList")
+	}
+	samples := make([]MetricSample, len(list.Items))
+	seen := make(map[string]bool, len(list.Items))
+	for i := range list.Items {
+		var err error
+		if samples[i], err = list.Items[i].Sample(); err != nil {
+			return nil, err
+		}
+		if seen[samples[i].Object] {
+			return nil, fault.NoData("%s gives several values for %s: narrow metricSelector, or have its rule sum them", customMetricsServer, fault.Quote(samples[i].Object))
+		}
+		seen[samples[i].Object] = true
+	}
+	return samples, nil
+}

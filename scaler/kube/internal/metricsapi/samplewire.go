@@ -1,0 +1,117 @@
+package metricsapi
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// protobufMagic begins Kubernetes' protobuf, and no JSON.
+const protobufMagic = "k8s\x00"
+
+var errMalformed = errors.New("the answer is not a well-formed PodMetricsList")
+
+// sampleDecoder reads a PodMetricsList in protobuf straight into samples. The
+// generated decoder makes two maps a container, which at 150,000 pods were half
+// of all that farscale allocated. The numbers are those of k8s.io/metrics' fields.
+type sampleDecoder struct {
+	samples   SamplesByNamespace
+	malformed bool
+
+	// Most pods have the namespace and the containers of the one before.
+	namespace string
+	previous  []Container
+	scratch   []Container
+}
+
+func decodeSamples(body []byte) (SamplesByNamespace, error) {
+	d := &sampleDecoder{samples: SamplesByNamespace{}}
+	envelope := bytes.TrimPrefix(body, []byte(protobufMagic))
+	if kind := d.field(d.field(envelope, 1), 2); string(kind) != "PodMetricsList" {
+		return nil, errMalformed
+	}
+	d.each(d.field(envelope, 2), 2, d.pod)
+	if d.malformed {
+		return nil, errMalformed
+	}
+	return d.samples, nil
+}
+
+func (d *sampleDecoder) pod(message []byte) {
+	metadata := d.field(message, 1)
+	if namespace := d.field(metadata, 3); string(namespace) != d.namespace {
+		d.namespace = string(namespace)
+	}
+	d.scratch = d.scratch[:0]
+	d.each(message, 4, d.container)
+	d.previous = append([]Container(nil), d.scratch...)
+
+	sample := PodSample{Window: time.Duration(d.integer(d.field(message, 3), 1)), Containers: d.previous}
+	if timestamp := d.field(message, 2); len(timestamp) > 0 {
+		sample.At = time.Unix(d.integer(timestamp, 1), 0)
+	}
+	d.samples.put(d.namespace, string(d.field(metadata, 1)), sample)
+}
+
+func (d *sampleDecoder) container(message []byte) {
+	c := Container{Amounts: AmountsOf(nil, nil)}
+	if name, i := d.field(message, 1), len(d.scratch); i < len(d.previous) && d.previous[i].Name == string(name) {
+		c.Name = d.previous[i].Name
+	} else {
+		c.Name = string(name)
+	}
+	d.each(message, 2, func(usage []byte) {
+		switch string(d.field(usage, 1)) {
+		case "cpu":
+			c.CPU = d.quantity(d.field(usage, 2))
+		case "memory":
+			c.Memory = d.quantity(d.field(usage, 2))
+		}
+	})
+	d.scratch = append(d.scratch, c)
+}
+
+func (d *sampleDecoder) quantity(message []byte) float64 {
+	quantity, err := resource.ParseQuantity(string(d.field(message, 1)))
+	d.malformed = d.malformed || err != nil
+	return quantity.AsApproximateFloat64()
+}
+
+// scan visits the encoded value of each field with that number, which must be of that type.
+func (d *sampleDecoder) scan(message []byte, number protowire.Number, wireType protowire.Type, visit func([]byte)) {
+	for len(message) > 0 {
+		found, foundType, length := protowire.ConsumeField(message)
+		if length < 0 || (found == number && foundType != wireType) {
+			d.malformed = true
+			return
+		}
+		if found == number {
+			_, _, tagLength := protowire.ConsumeTag(message)
+			visit(message[tagLength:length])
+		}
+		message = message[length:]
+	}
+}
+
+func (d *sampleDecoder) each(message []byte, number protowire.Number, visit func([]byte)) {
+	d.scan(message, number, protowire.BytesType, func(encoded []byte) {
+		value, _ := protowire.ConsumeBytes(encoded)
+		visit(value)
+	})
+}
+
+func (d *sampleDecoder) field(message []byte, number protowire.Number) (last []byte) {
+	d.each(message, number, func(value []byte) { last = value })
+	return last
+}
+
+func (d *sampleDecoder) integer(message []byte, number protowire.Number) (last int64) {
+	d.scan(message, number, protowire.VarintType, func(encoded []byte) {
+		value, _ := protowire.ConsumeVarint(encoded)
+		last = int64(value) //nolint:gosec // That is how protobuf writes a negative number.
+	})
+	return last
+}

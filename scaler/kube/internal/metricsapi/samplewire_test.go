@@ -1,0 +1,75 @@
+package metricsapi
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+)
+
+// randomSamples returns a list as Kubernetes encodes it, and the samples in it.
+func randomSamples(tb testing.TB, seed uint64) ([]byte, SamplesByNamespace) {
+	tb.Helper()
+	random := rand.New(rand.NewPCG(seed, 0))
+	list, want := &metricsv1beta1.PodMetricsList{TypeMeta: metav1.TypeMeta{Kind: "PodMetricsList"}}, SamplesByNamespace{}
+	for range random.IntN(12) {
+		pod := metricsv1beta1.PodMetrics{
+			ObjectMeta: metav1.ObjectMeta{Namespace: fmt.Sprint("ns", random.IntN(3)), Name: fmt.Sprint("pod", random.IntN(9)), Labels: map[string]string{"cpu": "1"}},
+			Window:     metav1.Duration{Duration: time.Duration(random.Int64N(int64(time.Minute)))},
+		}
+		if random.IntN(9) > 0 {
+			pod.Timestamp = metav1.Unix(random.Int64N(2e9), 0)
+		}
+		for range random.IntN(4) {
+			usage := corev1.ResourceList{}
+			for _, name := range []corev1.ResourceName{"cpu", "memory", "swap"} {
+				if random.IntN(5) > 0 {
+					usage[name] = resource.MustParse(fmt.Sprint(random.IntN(1e6), []string{"", "n", "m", "Ki"}[random.IntN(4)]))
+				}
+			}
+			pod.Containers = append(pod.Containers, metricsv1beta1.ContainerMetrics{Name: fmt.Sprint("c", random.IntN(2)), Usage: usage})
+		}
+		list.Items = append(list.Items, pod)
+		want.Add(&pod)
+	}
+	var body bytes.Buffer
+	if err := protobuf.NewSerializer(nil, nil).Encode(list, &body); err != nil {
+		tb.Fatal(err)
+	}
+	return body.Bytes(), want
+}
+
+var sameSamples = cmp.Options{cmpopts.EquateEmpty(), cmpopts.EquateApprox(1e-12, 0)}
+
+func TestSampleDecoderReadsWhatKubernetesWrites(t *testing.T) {
+	for seed := range uint64(300) {
+		body, want := randomSamples(t, seed)
+		if got, err := decodeSamples(body); err != nil || !cmp.Equal(got, want, sameSamples) {
+			t.Fatalf("seed %d: %v\n%s", seed, err, cmp.Diff(want, got, sameSamples))
+		}
+	}
+}
+
+func FuzzSampleDecoder(f *testing.F) {
+	f.Add(uint64(1), uint16(200), uint16(0), byte(0))
+	f.Add(uint64(2), uint16(9999), uint16(40), byte(0x80))
+	f.Fuzz(func(t *testing.T, seed uint64, cut, at uint16, flip byte) {
+		body, want := randomSamples(t, seed)
+		if got, err := decodeSamples(body[:min(int(cut), len(body))]); err == nil && len(got) > 0 && !cmp.Equal(got, want, sameSamples) {
+			t.Errorf("an answer cut at %d reads as part of the list", cut)
+		}
+		body[int(at)%len(body)] ^= flip
+		if got, err := decodeSamples(body); (got == nil) == (err == nil) {
+			t.Errorf("a damaged answer gives %v and %v", got, err)
+		}
+	})
+}

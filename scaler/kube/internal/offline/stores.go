@@ -1,0 +1,73 @@
+package offline
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
+)
+
+type storeKey struct {
+	resource schema.GroupVersionResource
+	name     string
+	shape    store.ShapeKey
+}
+
+// Store returns the objects of a kind. One that cannot be read fails the whole
+// kind, as an API server would have refused it.
+func (m *Manifests) Store(kind kinds.Kind, shape store.AnyShape) (store.Any, error) {
+	filled := m.once(kind, "", shape, func() store.Any {
+		filled := shape.NewStore(kind)
+		for _, object := range m.objects[kind.GroupKind] {
+			filled.Put(object.Unstructured)
+		}
+		return filled
+	})
+	if err := filled.Unreadable(); err != nil {
+		return nil, fault.Invalid("correct the snapshot: %w", err)
+	}
+	return filled, nil
+}
+
+// AppliedTo returns a kind's store as it would be with the manifests applied.
+// It copies base when the kind is first read, and does not follow its later changes.
+// A name says that base holds only the objects of that name.
+func (m *Manifests) AppliedTo(base store.Any, kind kinds.Kind, name string, shape store.AnyShape) (store.Any, error) {
+	if len(m.objects[kind.GroupKind]) == 0 {
+		return base, nil
+	}
+	merged := m.once(kind, name, shape, func() store.Any {
+		var applied []*unstructured.Unstructured
+		for _, object := range m.objects[kind.GroupKind] {
+			if applied = append(applied, object.DeepCopy()); !kind.Namespaced {
+				applied[len(applied)-1].SetNamespace("")
+			}
+		}
+		return base.With(applied, replaces)
+	})
+	return merged, merged.Unreadable()
+}
+
+func (m *Manifests) once(kind kinds.Kind, name string, shape store.AnyShape, fill func() store.Any) store.Any {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	key := storeKey{kind.GroupVersionResource(), name, shape.Key()}
+	if m.stores[key] == nil {
+		m.stores[key] = fill()
+	}
+	return m.stores[key]
+}
+
+// replaces reports whether a manifest holds all that is read of its object.
+// A workload's does not, because its count, status and pods come from the cluster.
+func replaces(object *unstructured.Unstructured) bool {
+	switch object.GroupVersionKind().GroupKind() {
+	case kinds.ScaledObject, kinds.ScaledJob, kinds.ConfigMaps.GroupKind, kinds.Definitions.GroupKind:
+		return true
+	case kinds.Namespaces.GroupKind:
+		return len(object.GetAnnotations()) > 0
+	}
+	return false
+}

@@ -1,0 +1,104 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/fields"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
+	"github.com/farscale/farscale/scaler/manifest"
+)
+
+// ScaledObject is the record of a ScaledObject or a ScaledJob.
+type ScaledObject struct {
+	Meta
+	keda.Settings
+	Kind string
+	// Annotations are KEDA's own.
+	Annotations keda.Annotations
+	// Target is ScaleTargetRef, without its version.
+	Target Reference
+	// Triggers keep their metadata only if they are farscale's. Other scalers' may hold credentials.
+	Triggers []Trigger
+}
+
+// IsJob reports a ScaledJob, which has no scale target.
+func (o *ScaledObject) IsJob() bool { return o.Kind == ScaledJobKind.Kind }
+
+var scaledObjectShape = Declare(Saved{
+	Fields: slices.Concat(
+		fields.Under("spec", "minReplicaCount maxReplicaCount idleReplicaCount pollingInterval cooldownPeriod initialCooldownPeriod fallback advanced scalingStrategy"),
+		fields.Under("spec.scaleTargetRef", "apiVersion kind name"),
+		fields.Under("spec.triggers", "type name metricType useCachedMetrics authenticationRef"),
+		// A condition's message is left out, because it can quote another scaler's connection string.
+		fields.Under("status", "hpaName originalReplicaCount pausedReplicaCount conditions.type conditions.status conditions.reason")),
+	Annotations: keda.AnnotationKey,
+	Edit:        saveTriggerMetadata,
+}, scaledObjectOf, ScaledObjectKind, ScaledJobKind)
+
+func scaledObjectOf(m *keda.Manifest) *ScaledObject {
+	o := &ScaledObject{Kind: store.Intern(m.Kind), Settings: m.Spec.Settings, Triggers: m.Spec.Triggers}
+	o.ScaleTargetRef = o.ScaleTargetRef.OrDeployment()
+	o.Target = o.ScaleTargetRef.Reference()
+	if maps.DeleteFunc(m.Metadata.Annotations, func(key, _ string) bool { return !keda.AnnotationKey.MatchString(key) }); len(m.Metadata.Annotations) > 0 {
+		o.Annotations = m.Metadata.Annotations
+	}
+	for i, trigger := range o.Triggers {
+		if !trigger.IsFarscale() {
+			o.Triggers[i].Metadata = nil
+		}
+	}
+	return o
+}
+
+func saveTriggerMetadata(kept, whole *unstructured.Unstructured, in Saving) bool {
+	var m keda.Manifest
+	if manifest.Convert(whole, &m) != nil {
+		return false
+	}
+	for i, saved := range fields.Maps(kept.Object, "spec.triggers") {
+		if trigger := m.Spec.Triggers[i]; trigger.IsFarscale() {
+			_ = unstructured.SetNestedStringMap(saved, in.Redact(trigger.Metadata), "metadata") // A top-level field cannot fail.
+		}
+	}
+	return true
+}
+
+// ScaledObjects opens the table of ScaledObjects.
+func (r Reader) ScaledObjects(ctx context.Context) (Table[*ScaledObject], error) {
+	return OpenKind(ctx, r, ScaledObjectKind, scaledObjectShape)
+}
+
+// ScaledJobs opens the table of ScaledJobs, which is empty if the kind is not installed.
+func (r Reader) ScaledJobs(ctx context.Context) (Table[*ScaledObject], error) {
+	return OpenOptional(ctx, r, ScaledJobKind, scaledObjectShape)
+}
+
+// Caller returns the ScaledObject behind a call, or NotFound when the caller is
+// a ScaledJob or a person. A call names no kind, so the metadata decides between
+// a ScaledObject and a ScaledJob of one name.
+func (r Reader) Caller(ctx context.Context, namespace, name string, metadata map[string]string) (*ScaledObject, error) {
+	table, err := r.ScaledObjects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	caller, err := table.Get(namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(caller.Triggers, func(t Trigger) bool { return maps.Equal(t.Metadata, metadata) }) {
+		jobs, err := r.ScaledJobs(ctx)
+		if err == nil {
+			_, err = jobs.Get(namespace, name)
+		}
+		if err == nil {
+			return nil, fault.Missing("%s is a ScaledJob, which has no scale target", fault.Quote(name))
+		}
+	}
+	return caller, nil
+}

@@ -1,0 +1,155 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
+)
+
+// AnyName stands for every metric, or every object of a kind.
+const AnyName = "*"
+
+// Grant is what one reading may read outside its own namespace.
+type Grant struct {
+	Namespace string
+	// Objects cover what they own, too.
+	Objects []Reference
+	Metrics []string
+	// Everything turns the limits off, for a cluster with one tenant.
+	Everything bool
+}
+
+// Exception is a reason to read what no grant names. All of them are listed here.
+type Exception int
+
+const (
+	_ Exception = iota
+	// References reaches, in the granting namespace, what belongs to a granted
+	// object: a ScaleProxy's target, a Rollout's workloadRef, a route's policies.
+	References
+	// PodCounts reaches the granting namespace's pods, to check that none is missing from a sum.
+	// The source must not name them.
+	PodCounts
+	// RouteCollisions reaches the routes of every namespace, with their Gateways and
+	// ReferenceGrants, because a controller may count two routes under one name.
+	// The source must not name them.
+	RouteCollisions
+)
+
+// isPublic reports the kinds that describe the cluster itself, which any reading may read.
+func isPublic(kind schema.GroupKind) bool {
+	switch kind {
+	case Nodes.GroupKind, IngressClasses.GroupKind, kinds.GatewayClass, kinds.Definitions.GroupKind:
+		return true
+	}
+	return false
+}
+
+func isRouting(kind schema.GroupKind) bool {
+	switch kind {
+	case Ingresses.GroupKind, kinds.HTTPRoute, kinds.GRPCRoute, kinds.Gateway, kinds.ReferenceGrant:
+		return true
+	}
+	return false
+}
+
+// Except returns a reader that also reaches what the exception allows.
+func (r Reader) Except(exception Exception) Reader {
+	r.exception = exception
+	return r
+}
+
+// Scope is the View that one reading gets. It reaches the caller's namespace and
+// what was granted. Access fails closed: a source that forgets a claim gets a fault.
+type Scope struct {
+	view      View
+	namespace string
+	grant     Grant
+	failure   atomic.Pointer[error]
+}
+
+// NewScope limits view to a namespace and a grant.
+func NewScope(view View, namespace string, grant Grant) *Scope {
+	return &Scope{view: view, namespace: namespace, grant: grant}
+}
+
+// Err returns why something was withheld from the reading, whose value is then void.
+func (s *Scope) Err() error {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// fail keeps the first fault. Like check, it does nothing without a Scope.
+func (s *Scope) fail(err error) {
+	if s != nil && err != nil {
+		s.failure.CompareAndSwap(nil, new(err))
+	}
+}
+
+func (s *Scope) check(exception Exception, kind schema.GroupKind, namespace, name string) error {
+	if s == nil || isPublic(kind) || exception == RouteCollisions && isRouting(kind) {
+		return nil
+	}
+	named := func(ref Reference) bool { return ref.Kind == kind && (ref.Name == name || ref.Name == AnyName) }
+	return s.require(namespace, kind.Kind, slices.ContainsFunc(s.grant.Objects, named) ||
+		exception == References && len(s.grant.Objects) > 0 ||
+		exception == PodCounts && kind == Pods.GroupKind && len(s.grant.Objects)+len(s.grant.Metrics) > 0)
+}
+
+// require passes for the caller's namespace, and for the granting one if its grant covers the read.
+func (s *Scope) require(namespace, what string, covered bool) error {
+	if namespace == s.namespace || s.grant.Everything || covered && namespace == s.grant.Namespace {
+		return nil
+	}
+	err := Unclaimed(what, s.namespace)
+	s.fail(err)
+	return err
+}
+
+// Unclaimed is the fault of a source that reads more than it asked a grant for.
+func Unclaimed(what, namespace string) error {
+	return fault.Denied("the source read outside namespace %s without asking for a grant (%s): report it as a bug in farscale", namespace, what)
+}
+
+// Now implements View.
+func (s *Scope) Now() time.Time { return s.view.Now() }
+
+// Recorded implements View.
+func (s *Scope) Recorded() bool { return s.view.Recorded() }
+
+func (s *Scope) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+	return s.view.kind(ctx, asker, name, optional)
+}
+
+func (s *Scope) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
+	found, err := s.view.open(ctx, asker, request)
+	if found.scope == nil { // A second Scope must not lift the first.
+		found.scope = s
+	}
+	return found, err
+}
+
+func (s *Scope) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error) {
+	if err := s.require(namespace, "pod metrics", len(s.grant.Objects) > 0); err != nil {
+		return nil, err
+	}
+	return s.view.podSamples(ctx, asker, namespace, pods)
+}
+
+func (s *Scope) customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error) {
+	covered := slices.Contains(s.grant.Metrics, query.Metric) || slices.Contains(s.grant.Metrics, AnyName)
+	if err := s.require(query.Namespace, "a custom metric", covered); err != nil {
+		return nil, err
+	}
+	return s.view.customMetric(ctx, asker, query)
+}
