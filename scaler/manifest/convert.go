@@ -88,7 +88,7 @@ func withField(err error, fields map[string]any, typed any) error {
 		return json.Unmarshal(encoded, newLike(typed))
 	}
 	path, value, cause := firstFailure(fields, decode)
-	if cause == nil {
+	if cause == nil || len(path) == 0 {
 		return err
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](cause); ok {
@@ -106,6 +106,9 @@ func withField(err error, fields map[string]any, typed any) error {
 func firstFailure(tree any, decode func(any) error) (path []string, value any, err error) {
 	switch tree := tree.(type) {
 	case map[string]any:
+		if decode(map[string]any{}) != nil {
+			break // No object belongs here, so its content does not matter.
+		}
 		for _, key := range slices.Sorted(maps.Keys(tree)) {
 			if decodeAlone := func(value any) error { return decode(map[string]any{key: value}) }; decodeAlone(tree[key]) != nil {
 				path, value, err = firstFailure(tree[key], decodeAlone)
@@ -113,6 +116,9 @@ func firstFailure(tree any, decode func(any) error) (path []string, value any, e
 			}
 		}
 	case []any:
+		if decode([]any{}) != nil {
+			break
+		}
 		for _, item := range tree {
 			if decodeAlone := func(item any) error { return decode([]any{item}) }; decodeAlone(item) != nil {
 				return firstFailure(item, decodeAlone)

@@ -41,6 +41,18 @@ func TestConvertRefusesAQuantityThatWouldHang(t *testing.T) {
 	}
 }
 
+func TestConvertDoesNotSearchInsideAValueOfTheWrongType(t *testing.T) {
+	for _, brackets := range [][2]string{{"{a: ", "}"}, {"[", "]"}} {
+		deep := strings.Repeat(brackets[0], 5000) + "1" + strings.Repeat(brackets[1], 5000)
+		object := objectWith(t, "status: {allocatable: {cpu: "+deep+"}}")
+		var err error
+		allocations := testing.AllocsPerRun(1, func() { err = Convert(object.Unstructured, &corev1.Node{}) })
+		if err == nil || !strings.HasPrefix(err.Error(), "status.allocatable.cpu: quantities must") || allocations > 1e6 {
+			t.Errorf("got %.80v after %v allocations", err, allocations)
+		}
+	}
+}
+
 func TestConvertKeepsTextThatOnlyLooksLikeAQuantity(t *testing.T) {
 	const fields = `
 metadata: {labels: {commit: 123e4567}}
