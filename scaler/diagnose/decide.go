@@ -11,6 +11,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/source"
@@ -21,7 +22,7 @@ import (
 func (x *explanation) decide() *int32 {
 	o, t := x.object, x.target
 	var readyPods *int32
-	if slices.ContainsFunc(x.readings, func(r *reading) bool { return r.metric().perReadyPod }) {
+	if slices.ContainsFunc(x.readings, func(r *reading) bool { return r.metric().PerReadyPod }) {
 		if readyPods = t.ReadyPods; t.PodsErr != nil {
 			x.unchecked("the number of ready pods", "pods", t.PodsErr)
 		}
@@ -58,15 +59,15 @@ func (x *explanation) decide() *int32 {
 		return nil
 	}
 
-	c := counts{readyPods: *cmp.Or(readyPods, new(int32(0)))}
+	c := autoscaler.Counts{ReadyPods: *cmp.Or(readyPods, new(int32(0)))}
 	if start == nil {
 		return x.fromUnknownCount(h, c)
 	}
-	c.spec, c.status = *start, *start
+	c.Spec, c.Status = *start, *start
 	if t.replicas != nil && *start == *t.replicas {
-		c.status = t.reported
+		c.Status = t.reported
 	}
-	h.metrics = x.metrics(c)
+	h.Metrics = x.metrics(c)
 	return new(x.follow(h, c))
 }
 
@@ -124,22 +125,22 @@ func (x *explanation) noteLastChoice() {
 }
 
 // hpa returns the HPA that KEDA makes, without its metrics.
-func (x *explanation) hpa() hpa {
+func (x *explanation) hpa() autoscaler.HPA {
 	o := x.object
 	behavior := o.Advanced.HPA.Behavior
 	if o.Annotations.On(keda.PausedScaleIn) || o.Annotations.On(keda.PausedScaleOut) {
 		behavior = cmp.Or(behavior, &autoscalingv2.HorizontalPodAutoscalerBehavior{})
 	}
-	h := hpa{least: max(o.MinReplicaCount, 1), most: o.MaxReplicas()}
-	h.up, h.down = directions(behavior)
+	h := autoscaler.HPA{Min: max(o.MinReplicaCount, 1), Max: o.MaxReplicas()}
+	h.Up, h.Down = autoscaler.RulesOf(behavior)
 	if x.toleranceIsDropped() {
-		h.up.tolerance, h.down.tolerance = defaultTolerance, defaultTolerance
+		h.Up.Tolerance, h.Down.Tolerance = autoscaler.DefaultTolerance, autoscaler.DefaultTolerance
 	}
 	if o.Annotations.On(keda.PausedScaleOut) {
-		h.up.selects = autoscalingv2.DisabledPolicySelect
+		h.Up.Select = autoscalingv2.DisabledPolicySelect
 	}
 	if o.Annotations.On(keda.PausedScaleIn) {
-		h.down.selects = autoscalingv2.DisabledPolicySelect
+		h.Down.Select = autoscalingv2.DisabledPolicySelect
 	}
 	return h
 }
@@ -151,7 +152,7 @@ func (x *explanation) toleranceIsDropped() bool {
 }
 
 // wakeOrRest is KEDA's part. It returns the count from which the HPA goes on, or the settled one.
-func (x *explanation) wakeOrRest(h hpa) (count *int32, settled bool) {
+func (x *explanation) wakeOrRest(h autoscaler.HPA) (count *int32, settled bool) {
 	o, now := x.object, x.target.replicas
 	failing := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.err != nil })
 	active := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.Active }) || failing && o.FallsBack() || o.Annotations.On(keda.ForceActivation)
@@ -170,26 +171,26 @@ func (x *explanation) wakeOrRest(h hpa) (count *int32, settled bool) {
 		x.stepf("no trigger of farscale's is active, so the target stays at 0")
 		return now, true
 	case *now == 0:
-		x.stepf("KEDA wakes the target, from 0 to %d", h.least)
-		return &h.least, false
-	case *now != h.bound(*now):
-		x.stepf("%d is outside the bounds of %d to %d, so the count first goes to %d", *now, h.least, h.most, h.bound(*now))
-		return new(h.bound(*now)), false
+		x.stepf("KEDA wakes the target, from 0 to %d", h.Min)
+		return &h.Min, false
+	case *now != h.Bound(*now):
+		x.stepf("%d is outside the bounds of %d to %d, so the count first goes to %d", *now, h.Min, h.Max, h.Bound(*now))
+		return new(h.Bound(*now)), false
 	}
 	return now, false
 }
 
 // metrics returns what the HPA gets for each reading, once any fallback has started.
-func (x *explanation) metrics(c counts) []metric {
-	metrics := make([]metric, len(x.readings))
+func (x *explanation) metrics(c autoscaler.Counts) []autoscaler.Metric {
+	metrics := make([]autoscaler.Metric, len(x.readings))
 	for i, r := range x.readings {
 		m := r.metric()
-		m.failed = r.err != nil && (!x.object.FallsBack() || m.perReadyPod && c.readyPods == 0)
-		if f := x.object.Fallback; r.err != nil && !m.failed {
-			count := f.Count(c.spec)
+		m.Failed = r.err != nil && (!x.object.FallsBack() || m.PerReadyPod && c.ReadyPods == 0)
+		if f := x.object.Fallback; r.err != nil && !m.Failed {
+			count := f.Count(c.Spec)
 			x.stepf("%s fails, so after %d failures in a row KEDA's fallback asks for %d", r, f.FailureThreshold+1, count)
-			if m.value = m.target * float64(count); m.perReadyPod {
-				m.value = float64(int64(m.value / float64(c.readyPods)))
+			if m.Value = m.Target * float64(count); m.PerReadyPod {
+				m.Value = float64(int64(m.Value / float64(c.ReadyPods)))
 			}
 		}
 		metrics[i] = m
@@ -198,16 +199,16 @@ func (x *explanation) metrics(c counts) []metric {
 }
 
 // fromUnknownCount can apply only the bounds.
-func (x *explanation) fromUnknownCount(h hpa, c counts) *int32 {
+func (x *explanation) fromUnknownCount(h autoscaler.HPA, c autoscaler.Counts) *int32 {
 	if slices.ContainsFunc(x.readings, func(r *reading) bool { return r.err != nil }) {
 		x.stepf("while a trigger fails, the count depends on the current one, which is unknown")
 		return nil
 	}
-	h.metrics = x.metrics(c)
-	p := h.propose(c)
+	h.Metrics = x.metrics(c)
+	p := h.Propose(c)
 	x.tellProposal(h, c, p)
 	x.stepf("the current count is unknown, so the HPA's tolerance is left aside")
-	return new(h.bound(p.count))
+	return new(h.Bound(p.Count))
 }
 
 // short drops the zeros from 5m0s.

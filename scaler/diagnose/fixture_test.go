@@ -45,11 +45,17 @@ func (d dial) Read(_ context.Context, _ *source.Request) (source.Reading, error)
 	return source.Reading{Value: d.value}, nil
 }
 
+// ownMetric is a dial that reads its author's own metric.
+type ownMetric struct{ source.Trigger }
+
+func (ownMetric) Parse(m *source.Metadata) source.Trigger { return ownMetric{dial{}.Parse(m)} }
+func (ownMetric) UserDefined()                            {}
+
 func engineOn(t *testing.T, view kube.View) *engine.Engine {
 	t.Helper()
 	cfg := config.Default()
 	return engine.New(t.Context(), view, cfg, map[string]source.Source{
-		"cluster": clustersize.Source{}, "workload": workload.New(cfg.Freshness), "traffic": dial{}, "prometheus": dial{},
+		"cluster": clustersize.Source{}, "workload": workload.New(cfg.Freshness), "traffic": dial{}, "prometheus": ownMetric{},
 	}, slog.New(slog.DiscardHandler))
 }
 

@@ -10,32 +10,33 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/source"
 )
 
 // follow returns the HPA's count, and tells its way there.
-func (x *explanation) follow(h hpa, c counts) int32 {
-	p := h.propose(c)
+func (x *explanation) follow(h autoscaler.HPA, c autoscaler.Counts) int32 {
+	p := h.Propose(c)
 	x.tellProposal(h, c, p)
-	path := h.settle(c)
-	final, want := path[len(path)-1], h.bound(p.count)
+	path := h.Settle(c)
+	final, want := path[len(path)-1], h.Bound(p.Count)
 
-	d, verb, paused := h.up, "up", keda.PausedScaleOut
-	if want < c.spec {
-		d, verb, paused = h.down, "down", keda.PausedScaleIn
+	d, verb, paused := h.Up, "up", keda.PausedScaleOut
+	if want < c.Spec {
+		d, verb, paused = h.Down, "down", keda.PausedScaleIn
 	}
 	switch {
-	case want == c.spec:
-	case d.selects == autoscalingv2.DisabledPolicySelect && x.object.Annotations.On(paused):
+	case want == c.Spec:
+	case d.Select == autoscalingv2.DisabledPolicySelect && x.object.Annotations.On(paused):
 		x.stepf("%s forbids scaling %s, so the count stays at %d", paused, verb, final)
-	case d.selects == autoscalingv2.DisabledPolicySelect:
+	case d.Select == autoscalingv2.DisabledPolicySelect:
 		x.stepf("selectPolicy Disabled forbids scaling %s, so the count stays at %d", verb, final)
 	default:
-		if d.window == nil {
+		if d.Window == nil {
 			x.stepf("the HPA scales down once its stabilisation window has passed (5m by default)")
-		} else if *d.window > 0 {
-			x.stepf("the HPA scales %s once its stabilisation window of %s has passed", verb, short(time.Duration(*d.window)*time.Second))
+		} else if *d.Window > 0 {
+			x.stepf("the HPA scales %s once its stabilisation window of %s has passed", verb, short(time.Duration(*d.Window)*time.Second))
 		}
 		if final != want {
 			x.stepf("the scaling policy goes %s, and stops there, within the tolerance of %d, unless status.replicas lags a step behind", tellPath(path), want)
@@ -48,43 +49,43 @@ func (x *explanation) follow(h hpa, c counts) int32 {
 	return final
 }
 
-func (x *explanation) tellProposal(h hpa, c counts, p proposal) {
-	if p.held {
-		failing := x.readings[slices.IndexFunc(h.metrics, func(m metric) bool { return m.failed })]
-		if p.winner < 0 {
-			x.stepf("%s fails, so the HPA holds the count at %d", failing, c.spec)
+func (x *explanation) tellProposal(h autoscaler.HPA, c autoscaler.Counts, p autoscaler.Proposal) {
+	if p.Held {
+		failing := x.readings[slices.IndexFunc(h.Metrics, func(m autoscaler.Metric) bool { return m.Failed })]
+		if p.Winner < 0 {
+			x.stepf("%s fails, so the HPA holds the count at %d", failing, c.Spec)
 		} else {
-			x.stepf("the HPA never scales down while %s fails, so it holds the count at %d", failing, c.spec)
+			x.stepf("the HPA never scales down while %s fails, so it holds the count at %d", failing, c.Spec)
 		}
 		return
 	}
-	winner, m := x.readings[p.winner], h.metrics[p.winner]
-	asks := m.asks(c.readyPods)
+	winner, m := x.readings[p.Winner], h.Metrics[p.Winner]
+	asks := m.Asks(c.ReadyPods)
 	switch {
-	case len(h.metrics) > 1:
+	case len(h.Metrics) > 1:
 		x.stepf("the largest count wins: %s asks for %d", winner, asks)
 	case winner.err == nil:
 		x.stepf("%s asks for %d", winner, asks)
 	}
-	if p.tolerated && p.count != asks {
-		off, side, tolerance := m.ratio(c)-1, "above", h.up.tolerance
+	if p.Tolerated && p.Count != asks {
+		off, side, tolerance := m.Ratio(c)-1, "above", h.Up.Tolerance
 		if off < 0 {
-			side, tolerance = "below", h.down.tolerance
+			side, tolerance = "below", h.Down.Tolerance
 		}
 		x.stepf("the value is %s %s the target for %d replicas, within the HPA's tolerance of %s, so it takes %[3]d",
-			percent(math.Abs(off)), side, p.count, percent(tolerance))
+			percent(math.Abs(off)), side, p.Count, percent(tolerance))
 	}
-	switch bounded := h.bound(p.count); {
-	case bounded < p.count:
+	switch bounded := h.Bound(p.Count); {
+	case bounded < p.Count:
 		x.stepf("maxReplicaCount cuts that to %d", bounded)
 		limit := fmt.Sprintf("maxReplicaCount is %d", bounded)
 		if x.object.MaxReplicaCount == nil {
 			limit = fmt.Sprintf("KEDA's default maxReplicaCount is %d", bounded)
 		}
-		x.find(source.Warning, "CappedByMax", inSpec(fmt.Sprintf("maxReplicaCount: %d", p.count)), "%s asks for %d replicas, but %s", winner, p.count, limit)
-	case bounded > p.count && x.object.MinReplicaCount > 0:
+		x.find(source.Warning, "CappedByMax", inSpec(fmt.Sprintf("maxReplicaCount: %d", p.Count)), "%s asks for %d replicas, but %s", winner, p.Count, limit)
+	case bounded > p.Count && x.object.MinReplicaCount > 0:
 		x.stepf("minReplicaCount raises that to %d", bounded)
-	case bounded > p.count:
+	case bounded > p.Count:
 		x.stepf("the HPA never goes below 1")
 	}
 }
@@ -120,28 +121,28 @@ func (x *explanation) toleranceFix() string {
 }
 
 // checkTolerance spares load, for which the tolerance is what stops flapping.
-func (x *explanation) checkTolerance(h hpa, c counts, final int32) {
-	h.up.tolerance, h.down.tolerance = 0, 0
-	p, path := h.propose(c), h.settle(c)
+func (x *explanation) checkTolerance(h autoscaler.HPA, c autoscaler.Counts, final int32) {
+	h.Up.Tolerance, h.Down.Tolerance = 0, 0
+	p, path := h.Propose(c), h.Settle(c)
 	exact := path[len(path)-1]
-	if p.held || exact == final || exact == c.spec {
+	if p.Held || exact == final || exact == c.Spec {
 		return
 	}
-	if r := x.readings[p.winner]; r.err == nil && r.Exact {
+	if r := x.readings[p.Winner]; r.err == nil && r.Exact {
 		x.find(source.Warning, "ToleranceHidesChange", x.toleranceFix(),
-			"%s asks for exactly %d replicas, but the HPA ignores so small a change, and leaves %d", r, p.count, final)
+			"%s asks for exactly %d replicas, but the HPA ignores so small a change, and leaves %d", r, p.Count, final)
 	}
 }
 
 // checkSurge warns of status.replicas, which counts surge and canary pods, and
 // which the HPA takes for its answer within the tolerance.
-func (x *explanation) checkSurge(h hpa, c counts, p proposal, final int32) {
+func (x *explanation) checkSurge(h autoscaler.HPA, c autoscaler.Counts, p autoscaler.Proposal, final int32) {
 	ref := x.object.ScaleTargetRef
 	switch {
-	case p.tolerated && p.count > c.spec && final > max(c.spec, h.metrics[p.winner].asks(c.readyPods)):
+	case p.Tolerated && p.Count > c.Spec && final > max(c.Spec, h.Metrics[p.Winner].Asks(c.ReadyPods)):
 		x.find(source.Warning, "SurgeAdopted", x.surgeFix(),
-			"%s wants %d replicas and runs %d pods; within its tolerance the HPA takes the pod count, and so raises it to %d for no more load", ref, c.spec, c.status, final)
-	case x.target.isCanary() && h.down.tolerance > 0 && slices.ContainsFunc(h.metrics, func(m metric) bool { return !m.perReadyPod }):
+			"%s wants %d replicas and runs %d pods; within its tolerance the HPA takes the pod count, and so raises it to %d for no more load", ref, c.Spec, c.Status, final)
+	case x.target.isCanary() && h.Down.Tolerance > 0 && slices.ContainsFunc(h.Metrics, func(m autoscaler.Metric) bool { return !m.PerReadyPod }):
 		x.find(source.Warning, "SurgeAdopted", x.surgeFix(),
 			"during a canary, %s counts its canary pods as replicas; within its tolerance the HPA adopts that count, which then cycles", ref)
 	}

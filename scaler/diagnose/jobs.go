@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -60,10 +61,10 @@ func combineJobs(active []*reading, calculation string, room float64) int32 {
 	var chosen, jobs, sum float64
 	for _, r := range active {
 		m := r.metric()
-		own := min(m.value/m.target, room)
+		own := min(m.Value/m.Target, room)
 		sum += own
-		if calculation == "min" && (chosen == 0 || m.value < chosen) || calculation != "min" && m.value > chosen {
-			chosen, jobs = m.value, own
+		if calculation == "min" && (chosen == 0 || m.Value < chosen) || calculation != "min" && m.Value > chosen {
+			chosen, jobs = m.Value, own
 		}
 	}
 	switch calculation {
@@ -72,5 +73,5 @@ func combineJobs(active []*reading, calculation string, room float64) int32 {
 	case "avg":
 		jobs = sum / float64(max(len(active), 1))
 	}
-	return countOf(jobs)
+	return autoscaler.CountOf(jobs)
 }

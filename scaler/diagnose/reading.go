@@ -14,6 +14,7 @@ import (
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -56,8 +57,8 @@ func (r *reading) metricType() autoscalingv2.MetricTargetType {
 	return cmp.Or(r.trigger.MetricType, autoscalingv2.AverageValueMetricType)
 }
 
-func (r *reading) metric() metric {
-	return metric{value: milli(r.Value), target: milli(r.Target), perReadyPod: r.metricType() == autoscalingv2.ValueMetricType}
+func (r *reading) metric() autoscaler.Metric {
+	return autoscaler.Metric{Value: autoscaler.Milli(r.Value), Target: autoscaler.Milli(r.Target), PerReadyPod: r.metricType() == autoscalingv2.ValueMetricType}
 }
 
 // ask works out the trigger's own count. readyPods is nil if unknown.
@@ -65,16 +66,16 @@ func (r *reading) ask(readyPods *int32) {
 	m, value, target := r.metric(), source.Number(r.Value), source.Number(r.Target)
 	switch {
 	case r.err != nil:
-	case !m.perReadyPod:
-		r.asks, r.division = new(m.asks(0)), fmt.Sprintf("ceil(%s / %s)", value, target)
+	case !m.PerReadyPod:
+		r.asks, r.division = new(m.Asks(0)), fmt.Sprintf("ceil(%s / %s)", value, target)
 	case readyPods != nil:
-		r.asks, r.division = new(m.asks(*readyPods)), fmt.Sprintf("ceil(%s / %s x %d ready pods)", value, target, *readyPods)
+		r.asks, r.division = new(m.Asks(*readyPods)), fmt.Sprintf("ceil(%s / %s x %d ready pods)", value, target, *readyPods)
 	}
 }
 
 func (r *reading) report(now time.Time) *pb.Trigger {
 	t := &pb.Trigger{
-		Index: countOf(float64(r.index)), Name: r.trigger.Name, Source: r.Source, Metric: r.Metric, MetricType: string(r.metricType()),
+		Index: autoscaler.CountOf(float64(r.index)), Name: r.trigger.Name, Source: r.Source, Metric: r.Metric, MetricType: string(r.metricType()),
 		Target: r.Target, Active: r.Active, Replicas: wrap(r.asks),
 		Evidence: &pb.Evidence{
 			Read: r.evidence.Read, Counted: items(r.evidence.Counted), LeftOut: items(r.evidence.LeftOut), Steps: r.evidence.Steps, Division: r.division,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/internal/target"
 )
@@ -65,11 +66,11 @@ func (t *scaleTarget) readCounts() {
 		desired = cmp.Or(t.BehindObject.Replicas, desired) // A new proxy copies its target's count.
 	}
 	if desired != nil {
-		t.replicas = new(countOf(float64(*desired)))
+		t.replicas = new(autoscaler.CountOf(float64(*desired)))
 	}
 	switch {
 	case o.StatusReplicas != nil:
-		t.reported = countOf(float64(*o.StatusReplicas))
+		t.reported = autoscaler.CountOf(float64(*o.StatusReplicas))
 	case o.HandWritten() && t.replicas != nil:
 		t.reported = *t.replicas // Its controller has yet to report.
 	}
