@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/test/cluster"
 )
 
@@ -115,16 +116,10 @@ func addWorkloads(b *testing.B, c *cluster.Cluster, from, to, pods, ready int, n
 }
 
 func deployment(name string, replicas int) string {
-	return fmt.Sprintf(`---
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}},
- template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: app, image: example.com/app}]}}}}
-`, name, replicas)
+	return fixture.Deployment{Name: name, Replicas: replicas}.String()
 }
 
 // scaledObject has one trigger, and scales the Deployment of its name. spec is more YAML fields.
 func scaledObject(name, spec, triggerType, metadata string) string {
-	return fmt.Sprintf(`---
-{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: %s},
- spec: {scaleTargetRef: {name: %[1]s}, triggers: [{type: %[3]s, metadata: {%[4]s}}], %[2]s}}
-`, name, spec, triggerType, metadata)
+	return fixture.ScaledObject{Name: name, Spec: spec, Triggers: []string{fmt.Sprintf("{type: %s, metadata: {%s}}", triggerType, metadata)}}.String()
 }

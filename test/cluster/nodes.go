@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"testing"
@@ -10,15 +11,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/farscale/farscale/internal/fixture"
 )
 
 // Node describes a node to add.
 type Node struct {
 	Name string
-	// Cores defaults to 2, and MemoryGiB to 4 for each core.
-	Cores, MemoryGiB int
-	Labels           map[string]string
-	Taints           []corev1.Taint
+	// Cores defaults to 2. Each comes with 4Gi of memory.
+	Cores    int
+	Labels   map[string]string
+	Cordoned bool
 }
 
 // WorkloadNode is large enough for every test's pods, which prefer it to any other.
@@ -41,37 +45,39 @@ func (c *Cluster) AddNodes(t testing.TB, nodes ...Node) {
 // CreateNode adds a node that is Ready from its first moment, with or without kwok.
 func (c *Cluster) CreateNode(ctx context.Context, node Node) error {
 	cores := cmp.Or(node.Cores, 2)
-	size := corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewQuantity(int64(cores), resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(int64(cmp.Or(node.MemoryGiB, 4*cores))<<30, resource.BinarySI),
-		corev1.ResourcePods:   *resource.NewQuantity(int64(110*cores), resource.DecimalSI),
-	}
 	labels := map[string]string{corev1.LabelHostname: node.Name, corev1.LabelOSStable: "linux"}
 	maps.Copy(labels, node.Labels)
-	_, err := c.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:   node.Name,
-			Labels: labels,
-			// All nodes share kwok's port, so metrics-server tells them apart by path.
-			Annotations: map[string]string{"metrics.k8s.io/resource-metrics-path": "/metrics/nodes/" + node.Name + "/metrics/resource"},
-		},
-		Spec: corev1.NodeSpec{Taints: node.Taints},
-		Status: corev1.NodeStatus{
-			Capacity:        size,
-			Allocatable:     size,
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}},
-			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(c.kubelet)}},
-			Conditions: []corev1.NodeCondition{{
-				Type: corev1.NodeReady, Status: corev1.ConditionTrue,
-				LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
-			}},
-		},
-	}, metav1.CreateOptions{})
+	created, err := decodeNode(fixture.Node{Name: node.Name, Labels: labels, CPU: fmt.Sprint(cores), Memory: fmt.Sprint(4*cores, "Gi"), Cordoned: node.Cordoned})
+	if err != nil {
+		return err
+	}
+	// All nodes share kwok's port, so metrics-server tells them apart by path.
+	created.Annotations = map[string]string{"metrics.k8s.io/resource-metrics-path": "/metrics/nodes/" + node.Name + "/metrics/resource"}
+	status := &created.Status
+	status.Capacity[corev1.ResourcePods] = *resource.NewQuantity(int64(110*cores), resource.DecimalSI)
+	status.Allocatable = status.Capacity
+	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
+	status.DaemonEndpoints.KubeletEndpoint.Port = int32(c.kubelet)
+	status.Conditions[0].LastHeartbeatTime, status.Conditions[0].LastTransitionTime = metav1.Now(), metav1.Now()
+	_, err = c.Client.CoreV1().Nodes().Create(ctx, created, metav1.CreateOptions{})
 	return err
 }
 
-// SetNodeReady sets a node's Ready condition; Unknown is a node that lost contact.
-func (c *Cluster) SetNodeReady(t testing.TB, name string, status corev1.ConditionStatus) {
+// SetNodeState sets a node's Ready condition, and replaces its taints with those of
+// that state. It does the work of the node lifecycle controller, which is off.
+func (c *Cluster) SetNodeState(t testing.TB, name string, state fixture.NodeState) {
 	t.Helper()
-	c.Patch(t, "", "node/"+name, fmt.Sprintf(`status: {conditions: [{type: Ready, status: %q}]}`, status), "status")
+	present, err := c.Client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
+	Must(t, err)
+	wanted, err := decodeNode(fixture.Node{State: state, Cordoned: present.Spec.Unschedulable})
+	Must(t, err)
+	taints, err := json.Marshal(wanted.Spec.Taints)
+	Must(t, err)
+	c.Patch(t, "", "node/"+name, fmt.Sprintf(`status: {conditions: [{type: Ready, status: %q}]}`, state), "status")
+	c.Patch(t, "", "node/"+name, fmt.Sprintf(`spec: {taints: %s}`, taints))
+}
+
+func decodeNode(manifest fixture.Node) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	return node, yaml.Unmarshal([]byte(manifest.String()), node)
 }

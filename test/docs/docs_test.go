@@ -2,7 +2,6 @@
 package docs
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/source"
@@ -55,12 +54,8 @@ func triggersIn(t *testing.T, node *yaml.Node) (found []map[string]string) {
 }
 
 func TestEveryTriggerShownIsValid(t *testing.T) {
-	cfg := config.Default()
-	sources, err := engine.Sources(cfg, backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits))
-	if err != nil {
-		t.Fatal(err)
-	}
-	e := engine.New(t.Context(), sourcetest.View(t), cfg, sources, slog.New(slog.DiscardHandler))
+	sources := enginetest.Sources(t, config.Default())
+	e := enginetest.WithSources(t, sourcetest.View(t), config.Default(), sources)
 	shown := map[string]bool{}
 	for path, text := range pages(t) {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {

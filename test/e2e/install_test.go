@@ -3,33 +3,17 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/farscale/farscale/test/cluster"
 )
-
-// The triggers follow, as the chart's notes indent them.
-const scaledByTheNotes = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec: {containers: [{name: web, image: web}]}
----
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: web}
-spec:
-  scaleTargetRef: {name: web}
-  pollingInterval: 1
-`
 
 func TestInstalledPodsAreAdmittedAndRoll(t *testing.T) {
 	t.Parallel()
@@ -78,7 +62,9 @@ func TestTriggerOfTheNotesScalesAcrossARotation(t *testing.T) {
 	if !strings.Contains(triggers, farscale.Address()) {
 		t.Fatalf("the notes have no trigger for this release:\n%s", notes)
 	}
-	stack.Apply(t, ns, scaledByTheNotes+triggers+"        nodeSelector: test="+ns)
+	var spec struct{ Triggers [1]json.RawMessage }
+	cluster.Must(t, yaml.Unmarshal([]byte(triggers+"        nodeSelector: test="+ns), &spec))
+	stack.Apply(t, ns, plainDeployment("web", 1)+deploymentScaler("web", "pollingInterval: 1", string(spec.Triggers[0])))
 	stack.WaitReplicas(t, ns, "deploy/web", 2)
 
 	_, err = release.Helm(ctx, "upgrade", values, "--set=certificates.revision=2")

@@ -3,44 +3,44 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/test/cluster"
 )
 
 // exactly makes the HPA follow every change of the value.
 const exactly = `advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleUp: {tolerance: "0"}, scaleDown: {tolerance: "0"}}}}`
 
+// noScaleDownDelay makes the HPA follow a falling value at once.
+const noScaleDownDelay = `advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}}`
+
+const requestsCPU = "resources: {requests: {cpu: 100m}}"
+
 // plainDeployment has pods labelled app=name, which request 100m.
 func plainDeployment(name string, replicas int) string {
-	return fmt.Sprintf(`---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %s}
-spec:
-  replicas: %d
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec: {containers: [{name: app, image: example.com/app, resources: {requests: {cpu: 100m}}}]}
-`, name, replicas)
+	return fixture.Deployment{Name: name, Replicas: replicas, Container: requestsCPU}.String()
+}
+
+// plainRollout is plainDeployment as a canary Rollout.
+func plainRollout(name string, replicas int) string {
+	deployment := fixture.Deployment{Name: name, Replicas: replicas, Container: requestsCPU, Spec: "strategy: {canary: {}}"}
+	return strings.NewReplacer("apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout").Replace(deployment.String())
 }
 
 // deploymentScaler is the ScaledObject of a Deployment. spec is more YAML fields.
 func deploymentScaler(name, spec string, triggers ...string) string {
-	return fmt.Sprintf(`---
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: %s}
-spec: {scaleTargetRef: {name: %[1]s}, triggers: [%s], %s}
-`, name, strings.Join(triggers, ", "), spec)
+	return fixture.ScaledObject{Name: name, Spec: spec, Triggers: triggers}.String()
 }
 
 func pushTrigger(metadata string) string {
 	return "{type: external-push, authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}, metadata: {scalerAddress: '" +
 		cluster.InstalledAddress + "', " + metadata + "}}"
+}
+
+func pollTrigger(metadata string) string {
+	return strings.Replace(pushTrigger(metadata), "external-push", "external", 1)
 }
 
 func applyExample(t *testing.T, name string) {

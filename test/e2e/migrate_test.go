@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/cli"
 	"github.com/farscale/farscale/test/cluster"
 )
@@ -104,8 +105,7 @@ func TestMigrateTakesOverTheHPAOfARollout(t *testing.T) {
 	cluster.Need(t, stack.MetricsServer)
 	cluster.Need(t, stack.Rollouts)
 	ns := stack.Namespace(t)
-	stack.Apply(t, ns, strings.NewReplacer("apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout", "  replicas:", "  strategy: {canary: {}}\n  replicas:").
-		Replace(plainDeployment("web", 2))+`---
+	stack.Apply(t, ns, plainRollout("web", 2)+`---
 apiVersion: autoscaling/v1
 kind: HorizontalPodAutoscaler
 metadata: {name: web}
@@ -163,28 +163,12 @@ func TestMigrateACoreDNSAutoscaler(t *testing.T) {
 	t.Parallel()
 	ns := stack.Namespace(t)
 	addPool(t, ns, 1, 3)
-	stack.Apply(t, ns, plainDeployment("coredns", 1)+fmt.Sprintf(`---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: dns-autoscaler}
-spec:
-  selector: {matchLabels: {app: dns-autoscaler}}
-  template:
-    metadata: {labels: {app: dns-autoscaler}}
-    spec:
-      containers:
-        - name: autoscaler
-          image: example.com/cluster-proportional-autoscaler:v1.11.0
-          command:
-            - /cluster-proportional-autoscaler
-            - --namespace=%s
-            - --configmap=dns-autoscaler
-            - --target=Deployment/coredns
-            - --nodelabels=pool=%[1]s
-            - --default-params={"ladder":{"coresToReplicas":[[1,2],[512,3]],"nodesToReplicas":[[1,2],[3,3],[4,11]]}}
-            - --logtostderr=true
-            - --v=2
-`, ns))
+	stack.Apply(t, ns, plainDeployment("coredns", 1)+fixture.Deployment{
+		Name: "dns-autoscaler", Replicas: 1, Image: "example.com/cluster-proportional-autoscaler:v1.11.0",
+		Container: fmt.Sprintf(`command: [/cluster-proportional-autoscaler, --namespace=%s, --configmap=dns-autoscaler,
+  --target=Deployment/coredns, --nodelabels=pool=%[1]s, --logtostderr=true, --v=2,
+  '--default-params={"ladder":{"coresToReplicas":[[1,2],[512,3]],"nodesToReplicas":[[1,2],[3,3],[4,11]]}}']`, ns),
+	}.String())
 	_, notes := migrateAndApply(t, ns, "", "cpa", "dns-autoscaler")
 	stack.WaitReplicas(t, ns, "deploy/coredns", 3)
 	pasteStep(t, notes)

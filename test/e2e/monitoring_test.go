@@ -20,28 +20,9 @@ import (
 )
 
 // One trigger reads a backend and a watch, and the other fails.
-const monitoredTriggers = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec: {containers: [{name: web, image: web}]}
----
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: web}
-spec:
-  scaleTargetRef: {name: web}
-  pollingInterval: 1
-  triggers:
-    - type: external-push
-      metadata: {scalerAddress: "farscale.keda:9090", source: prometheus, query: requests, onMissing: zero, targetValue: "1"}
-    - type: external
-      metadata: {scalerAddress: "farscale.keda:9090", source: workload, object: Deployment/missing, measure: replicas, targetValue: "1"}
-`
+var monitoredTriggers = plainDeployment("web", 1) + deploymentScaler("web", "pollingInterval: 1",
+	`{type: external-push, metadata: {scalerAddress: "farscale.keda:9090", source: prometheus, query: requests, onMissing: zero, targetValue: "1"}}`,
+	`{type: external, metadata: {scalerAddress: "farscale.keda:9090", source: workload, object: Deployment/missing, measure: replicas, targetValue: "1"}}`)
 
 func TestAlertRules(t *testing.T) {
 	t.Parallel()

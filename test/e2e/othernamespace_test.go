@@ -25,7 +25,7 @@ func withoutScaleDownDelay(t *testing.T, example string) string {
 	manifest, err := os.ReadFile(filepath.Join("..", "..", "deploy", "examples", example))
 	cluster.Must(t, err)
 	return strings.Replace(string(manifest), "  triggers:\n",
-		"  advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}}\n  triggers:\n", 1)
+		"  "+noScaleDownDelay+"\n  triggers:\n", 1)
 }
 
 // runPrintedGrant waits for the ScaledObject's denial, and has a shell run the command in it.
@@ -87,24 +87,13 @@ func TestCustomMetricOfAnotherNamespace(t *testing.T) {
 func TestCustomMetricOfPods(t *testing.T) {
 	t.Parallel()
 	adapter, ns := cluster.Need(t, stack.CustomMetrics), stack.Namespace(t)
-	stack.Apply(t, ns, stackDeployment)
+	stack.Apply(t, ns, plainDeployment("web", 2))
 	stack.WaitReadyPods(t, ns, "app=web", 2)
 	for pod := range strings.FieldsSeq(stack.Kubectl(t, "get", "pods", "-n", ns, "-o=jsonpath={.items[*].metadata.name}")) {
 		adapter.Set(t, cluster.CustomMetric{Namespace: ns, Resource: "pods", Name: pod, Metric: "jobs", Value: "190"})
 	}
-	stack.Apply(t, ns, `
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: web}
-spec:
-  scaleTargetRef: {name: web}
-  minReplicaCount: 1
-  advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}}
-  triggers:
-    - type: external
-      authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}
-      metadata: {scalerAddress: "farscale.keda:9090", source: customMetric, podSelector: app=web, metricName: jobs, targetValue: "100"}
-`)
+	stack.Apply(t, ns, deploymentScaler("web", "minReplicaCount: 1, "+noScaleDownDelay,
+		pollTrigger(`source: customMetric, podSelector: app=web, metricName: jobs, targetValue: "100"`)))
 	stack.WaitReadyPods(t, ns, "app=web", 4)
 	// The two new pods have no sample: they neither add replicas, nor fail the trigger.
 	cluster.Eventually(t, func() error {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/test/cluster"
 )
 
@@ -35,19 +36,10 @@ func proxyFor(apiVersion, kind, name string) string {
 // scalerOf is a ScaledObject that is named after its target, and leaves the HPA's tolerance alone.
 // It keeps the default cooldown: KEDA takes a poll that overlaps an edit of the ScaledObject for inactivity.
 func scalerOf(apiVersion, kind, name string, minimum int, metadata string) string {
-	return fmt.Sprintf(`---
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: %[3]s}
-spec:
-  scaleTargetRef: {apiVersion: %[1]s, kind: %[2]s, name: %[3]s}
-  minReplicaCount: %[4]d
-  pollingInterval: 2
-  triggers:
-    - type: external-push
-      authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}
-      metadata: {scalerAddress: "farscale.keda:9090", %[5]s}
-`, apiVersion, kind, name, minimum, metadata)
+	return fixture.ScaledObject{
+		Name: name, Target: fmt.Sprintf("apiVersion: %s, kind: %s, name: %s", apiVersion, kind, name),
+		Spec: fmt.Sprintf("minReplicaCount: %d, pollingInterval: 2", minimum), Triggers: []string{pushTrigger(metadata)},
+	}.String()
 }
 
 // fixedCount is a trigger that always asks for that many replicas.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/cli"
 	"github.com/farscale/farscale/test/cluster"
 )
@@ -50,7 +51,7 @@ func TestSnapshotOfALiveNamespace(t *testing.T) {
 	adapter, ns, open, closed := cluster.Need(t, stack.CustomMetrics), stack.Namespace(t), stack.Namespace(t), stack.Namespace(t)
 	addPool(t, ns, 1, 2)
 	stack.Apply(t, open, plainDeployment("api", 2)+plainDeployment("marker", 0))
-	stack.Apply(t, closed, strings.Replace(plainDeployment("api", 1), "app: api", "app: marker", 2))
+	stack.Apply(t, closed, fixture.Deployment{Name: "api", Replicas: 1, App: "marker"}.String())
 	stack.Kubectl(t, "annotate", "namespace", open, "readable-by.farscale.dev/"+ns+"=Deployment/api,metric/hits")
 	adapter.Set(t,
 		cluster.CustomMetric{Namespace: open, Resource: "ingresses", Name: "web", Metric: "hits", Labels: map[string]string{"code": "200"}, Value: "1500m"},
@@ -59,7 +60,7 @@ func TestSnapshotOfALiveNamespace(t *testing.T) {
 	// kubectl adds the last-applied annotation, and the API server managedFields.
 	file := filepath.Join(t.TempDir(), "input.yaml")
 	cluster.Must(t, os.WriteFile(file, []byte(
-		strings.Replace(plainDeployment("web", 2), "image:", "command: [marker], args: [marker], env: [{name: A, value: marker}], image:", 1)+
+		fixture.Deployment{Name: "web", Replicas: 2, Container: requestsCPU + ", command: [marker], args: [marker], env: [{name: A, value: marker}]"}.String()+
 			deploymentScaler("web", "minReplicaCount: 2, maxReplicaCount: 2",
 				pushTrigger(`source: workload, measure: memory, targetValue: 512Ki`),
 				pushTrigger(`source: cluster, configMap: rule, nodeSelector: pool=`+ns),
@@ -73,14 +74,10 @@ func TestSnapshotOfALiveNamespace(t *testing.T) {
 {apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: marker}}
 ---
 {apiVersion: testcrds.group.test/v1alpha1, kind: BareKind, metadata: {name: bare}, spec: {replicas: 1}}
----
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: bare}
-spec:
-  scaleTargetRef: {apiVersion: testcrds.group.test/v1alpha1, kind: BareKind, name: bare}
-  triggers: [`+pushTrigger(`source: workload, measure: memory, targetUtilization: "60"`)+`]
-`), 0o600))
+`+fixture.ScaledObject{
+			Name: "bare", Target: "apiVersion: testcrds.group.test/v1alpha1, kind: BareKind, name: bare",
+			Triggers: []string{pushTrigger(`source: workload, measure: memory, targetUtilization: "60"`)},
+		}.String()), 0o600))
 	stack.Kubectl(t, "apply", "-n", ns, "-f", file)
 
 	cluster.Eventually(t, func() error {

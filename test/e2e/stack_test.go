@@ -18,28 +18,15 @@ import (
 	custommetrics "k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/test/cluster"
 )
-
-const stackPods = `
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec: {containers: [{name: app, image: example.com/app}]}
-`
-
-const stackDeployment = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 2` + stackPods
 
 func TestStackReportsTheUsageOfReadyPods(t *testing.T) {
 	t.Parallel()
 	cluster.Need(t, stack.MetricsServer)
 	ns := stack.Namespace(t)
-	stack.Apply(t, ns, stackDeployment)
+	stack.Apply(t, ns, plainDeployment("web", 2))
 	stack.WaitReadyPods(t, ns, "app=web", 2)
 	stack.SetUsage(t, ns, "app=web", cluster.Usage{Memory: "64Mi"})
 	stack.ShareLoad(t, ns, "app=web", "600m")
@@ -105,13 +92,7 @@ func TestStackGivesARolloutPods(t *testing.T) {
 	t.Parallel()
 	cluster.Need(t, stack.Rollouts)
 	ns := stack.Namespace(t)
-	stack.Apply(t, ns, `
-apiVersion: argoproj.io/v1alpha1
-kind: Rollout
-metadata: {name: web}
-spec:
-  strategy: {canary: {}}
-  replicas: 3`+stackPods)
+	stack.Apply(t, ns, plainRollout("web", 3))
 	stack.WaitReadyPods(t, ns, "app=web", 3)
 }
 
@@ -119,24 +100,10 @@ func TestStackScalesThroughKEDAAndTheHPA(t *testing.T) {
 	t.Parallel()
 	ns := stack.Namespace(t)
 	// Only the HPA can take 2 replicas to 5, and only with a value from KEDA's adapter.
-	stack.Apply(t, ns, stackDeployment+`
----
-apiVersion: v1
-kind: Pod
-metadata: {name: counted, labels: {app: counted}}
-spec: {containers: [{name: app, image: example.com/app}]}
----
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: web}
-spec:
-  scaleTargetRef: {name: web}
-  minReplicaCount: 1
-  triggers:
-    - type: kubernetes-workload
-      authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}
-      metadata: {podSelector: app=counted, value: "0.2"}
-`)
+	stack.Apply(t, ns, plainDeployment("web", 2)+`---
+{apiVersion: v1, kind: Pod, metadata: {name: counted, labels: {app: counted}}, spec: {containers: [{name: app, image: example.com/app}]}}
+`+deploymentScaler("web", "minReplicaCount: 1", `{type: kubernetes-workload, metadata: {podSelector: app=counted, value: "0.2"},
+  authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}}`))
 	stack.WaitReplicas(t, ns, "deploy/web", 5)
 	stack.WaitEvent(t, ns, "hpa/keda-hpa-web", "New size: 5")
 }
@@ -169,10 +136,13 @@ func TestStackLeavesAFailedNodeFailed(t *testing.T) {
 	t.Parallel()
 	name := stack.Namespace(t)
 	stack.AddNodes(t, cluster.Node{Name: name})
-	stack.SetNodeReady(t, name, corev1.ConditionUnknown)
+	stack.SetNodeState(t, name, fixture.Unreachable)
 	cluster.Consistently(t, 2, func() error {
 		if got := stack.Kubectl(t, "get", "node", name, "-o=jsonpath={.status.conditions[*].status}"); got != "Unknown" {
 			return fmt.Errorf("the node's conditions are %q", got)
+		}
+		if got := stack.Kubectl(t, "get", "node", name, "-o=jsonpath={.spec.taints[*].key}"); !strings.Contains(got, corev1.TaintNodeUnreachable) {
+			return fmt.Errorf("the node's taints are %q", got)
 		}
 		return nil
 	})

@@ -72,24 +72,6 @@ spec:
   hostnames: [%[2]s]
   rules: [{name: all, backendRefs: [{name: web, port: %[3]d}]}]
 `
-	trafficScaledObject = `
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: web}
-spec:
-  scaleTargetRef: {name: web}
-  minReplicaCount: %d
-  maxReplicaCount: 8
-  pollingInterval: 1
-  cooldownPeriod: 1
-  advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}}
-  triggers:
-`
-	trafficTrigger = `
-    - type: external-push
-      authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}
-      metadata: {scalerAddress: "farscale.keda:9090", source: traffic, window: 30s, %s}
-`
 )
 
 // site is a namespace with a Deployment, behind a real Traefik.
@@ -111,11 +93,13 @@ func (s site) route(kind, name string) {
 	}
 }
 
-func (s site) scaleOn(minReplicas int, triggers ...string) {
-	manifest := fmt.Sprintf(trafficScaledObject, minReplicas)
-	for _, trigger := range triggers {
-		manifest += fmt.Sprintf(trafficTrigger, trigger)
+func (s site) scaleOn(minReplicas int, metadata ...string) {
+	var triggers []string
+	for _, keys := range metadata {
+		triggers = append(triggers, pushTrigger("source: traffic, window: 30s, "+keys))
 	}
+	spec := fmt.Sprintf("minReplicaCount: %d, maxReplicaCount: 8, pollingInterval: 1, cooldownPeriod: 1, %s", minReplicas, noScaleDownDelay)
+	manifest := deploymentScaler("web", spec, triggers...)
 	stack.Apply(s, s.namespace, s.farscale.Rewrite(manifest))
 }
 
@@ -174,7 +158,7 @@ func TestTrafficThroughTraefik(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := site{t, traefik, farscale, stack.Namespace(t), cluster.FreeAddress()}
-			stack.Apply(t, s.namespace, stackDeployment)
+			stack.Apply(t, s.namespace, plainDeployment("web", 2))
 			test(s)
 		})
 	}

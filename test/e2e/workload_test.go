@@ -178,7 +178,7 @@ metadata: {name: sweeper}
 spec:
   pollingInterval: 5
   jobTargetRef: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: app, image: example.com/app}]}}}
-  triggers: [`+strings.Replace(pushTrigger("source: workload, object: deploy/web, measure: replicas, targetValue: '2'"), "-push", "", 1)+"]")
+  triggers: [`+pollTrigger("source: workload, object: deploy/web, measure: replicas, targetValue: '2'")+"]")
 	jobs := func(want int) func() error {
 		return func() error {
 			if jobs := strings.Fields(stack.Kubectl(t, "-n", ns, "get", "jobs", "-o=name")); len(jobs) != want {

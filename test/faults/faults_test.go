@@ -24,117 +24,174 @@ import (
 
 func TestFaults(t *testing.T) {
 	s := newScene(t)
-	s.run(t, "backends", []*probe{s.memory, s.queue, s.widget, s.rule}, func(t *testing.T) {
-		for name, fault := range map[string]func(*testing.T){
-			"metrics-server": s.breakMetricsServer,
-			"Prometheus":     s.breakPrometheus,
-			"CRD":            s.reinstallCRD,
-			"late CRD":       s.installCRDLate,
-			"RBAC":           s.withdrawRule,
-		} {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				fault(t)
-			})
-		}
-	})
+	s.run(t, "backends", s.probes, []*probe{s.memory, s.queue, s.widget, s.rule}, s.breakBackends)
 	onAPIServer := []*probe{s.nodes, s.rule, s.follower, s.widget, s.memory}
-	s.run(t, "watch expired", nil, s.expireWatch)
-	s.run(t, "API server silent", onAPIServer, s.silenceAPIServer)
-	s.run(t, "API server restarted", onAPIServer, s.restartAPIServer)
-	s.run(t, "replica killed", s.probes, s.killReplica)
-	s.run(t, "replicas rolled", nil, s.rollReplicas)
-
-	// The counts held because of the errors, and not because nothing was scaling.
-	t.Run("a true zero", func(t *testing.T) {
-		s.jobs.Store(0)
-		stack.WaitReplicas(t, s.namespace, "deployment/queue", 1)
-		stack.Patch(t, s.namespace, "scaledobject/queue", "spec: {cooldownPeriod: 1}")
-		stack.WaitReplicas(t, s.namespace, "deployment/queue", 0)
-	})
+	s.run(t, "watch expired", s.probes, nil, s.expireWatch)
+	s.run(t, "API server silent", s.probes, onAPIServer, s.silenceAPIServer)
+	s.run(t, "API server restarted", s.probes, onAPIServer, s.restartAPIServer)
+	s.run(t, "replica killed", s.probes, s.probes, s.killReplica)
+	if kedaErrors(t) == 0 {
+		// The next fault trusts KEDA's count of errors only once it has seen that count rise.
+		s.run(t, "replicas rolled, preparation", s.probes, []*probe{s.rule}, s.withdrawRule)
+	}
+	s.run(t, "replicas rolled", s.probes, nil, s.rollReplicas)
+	t.Run("a true zero", s.endLoad)
 }
 
-func (s *scene) breakMetricsServer(t *testing.T) {
-	// Recovery is a measured value, and not one that only holds the count.
-	recovers := func(t *testing.T) { t.Helper(); s.memory.awaitValue(t, allSampled) }
+// endLoad shows that the counts held because of the errors, and not because nothing was scaling.
+func (s *scene) endLoad(t *testing.T) {
+	s.restore(t, []*probe{s.queue})
+	s.jobs.Store(0)
+	stack.WaitReplicas(t, s.namespace, "deployment/queue", 1)
+	stack.Patch(t, s.namespace, "scaledobject/queue", "spec: {cooldownPeriod: 1}")
+	stack.WaitReplicas(t, s.namespace, "deployment/queue", 0)
+
+	// On a healthy Prometheus, no series reads as 0 too, with no error on the way.
+	s.jobs.Store(1)
+	s.queue.awaitValue(t, 1)
+	from := s.queue.count()
+	s.jobs.Store(-1)
+	s.queue.awaitValue(t, 0)
+	for _, got := range s.queue.since(from) {
+		cluster.Must(t, got.err)
+	}
+}
+
+// breakBackends breaks all backends at once. Each has one probe, and its own faults take turns.
+func (s *scene) breakBackends(t *trial) {
+	type fault struct {
+		name string
+		try  func(*trial)
+	}
+	inTurn := func(backend string, probes []*probe, faults ...fault) {
+		t.Run(backend, func(t *testing.T) {
+			t.Parallel()
+			for _, f := range faults {
+				s.run(t, f.name, probes, probes, f.try)
+			}
+		})
+	}
+	inTurn("metrics-server", []*probe{s.memory},
+		fault{"in part", s.hideNodeFromMetricsServer}, fault{"stopped", s.stopMetricsServer}, fault{"hung", s.hangMetricsServer})
+	inTurn("Prometheus", []*probe{s.queue},
+		fault{"stopped", s.stopPrometheus}, fault{"hung", s.hangPrometheus}, fault{"in part", s.answerInPart},
+		fault{"restarted with its data", s.restartPrometheus}, fault{"restarted empty", s.restartPrometheusEmpty})
+	inTurn("CRD", []*probe{s.widget}, fault{"reinstalled", s.reinstallCRD})
+	inTurn("late CRD", nil, fault{"installed", s.installCRDLate})
+	inTurn("RBAC", []*probe{s.rule}, fault{"withdrawn", s.withdrawRule})
+}
+
+func (s *scene) hideNodeFromMetricsServer(t *trial) {
 	const path = "metrics.k8s.io/resource-metrics-path"
-	scrapeAt := func(where string) {
+	scrapeAt := func(t testing.TB, where string) {
 		stack.Patch(t, "", "node/counted-0", fmt.Sprintf("metadata: {annotations: {%s: %s}}", path, where))
 	}
 	node, err := stack.Get(t.Context(), "", "node/counted-0")
 	cluster.Must(t, err)
-
-	t.Run("in part", func(t *testing.T) {
-		scrapeAt("/nothing")
-		defer scrapeAt(node.GetAnnotations()[path])
-		s.memory.awaitValue(t, oneSilent)
-		s.hold(t)
-	})
-	t.Run("stopped", func(t *testing.T) {
-		s.metricsServer.Kill()
-		s.memory.awaitFault(t, codes.Unavailable, "metrics-server")
-		s.hold(t)
-		cluster.Must(t, s.metricsServer.Start(t.Context()))
-		recovers(t)
-	})
-	t.Run("hung", func(t *testing.T) {
-		s.metricsServer.Pause()
-		defer s.metricsServer.Resume()
-		s.memory.awaitFault(t, codes.Unavailable, "metrics-server")
-		s.hold(t)
-		s.metricsServer.Resume()
-		recovers(t)
-	})
+	t.mendWith(func(t testing.TB) { scrapeAt(t, node.GetAnnotations()[path]) })
+	scrapeAt(t, "/nothing")
+	s.memory.awaitValue(t, oneSilent)
+	t.hold()
 }
 
-func (s *scene) breakPrometheus(t *testing.T) {
-	outage := func(t *testing.T, phrase string, mend func()) {
-		t.Helper()
-		s.queue.awaitFault(t, codes.Unavailable, phrase)
-		shows := s.queue.change(t, func(value int) { s.jobs.Store(int64(value)) })
-		s.hold(t)
-		mend()
-		shows()
+func (s *scene) stopMetricsServer(t *trial) {
+	mend := t.mendByStarting(s.metricsServer)
+	s.metricsServer.Kill()
+	s.metricsServerOutage(t, mend)
+}
+
+func (s *scene) hangMetricsServer(t *trial) {
+	t.Cleanup(s.metricsServer.Resume)
+	s.metricsServer.Pause()
+	s.metricsServerOutage(t, s.metricsServer.Resume)
+}
+
+func (s *scene) metricsServerOutage(t *trial, mend func()) {
+	t.Helper()
+	s.memory.awaitFault(t, codes.Unavailable, "metrics-server")
+	t.hold()
+	mend()
+	// Recovery is a measured value, and not one that only holds the count.
+	s.memory.awaitValue(t, allSampled)
+}
+
+func (s *scene) prometheusOutage(t *trial, phrase string, mend func()) {
+	t.Helper()
+	s.queue.awaitFault(t, codes.Unavailable, phrase)
+	shows := s.queue.change(t, func(value int) { s.jobs.Store(int64(value)) })
+	t.hold()
+	mend()
+	shows()
+}
+
+func (s *scene) stopPrometheus(t *trial) {
+	mend := t.mendByStarting(s.prometheus.Process)
+	cluster.Must(t, s.prometheus.Stop())
+	s.prometheusOutage(t, "cannot reach Prometheus", mend)
+}
+
+func (s *scene) hangPrometheus(t *trial) {
+	t.Cleanup(s.prometheus.Resume)
+	s.prometheus.Pause()
+	s.prometheusOutage(t, "did not answer", s.prometheus.Resume)
+}
+
+func (s *scene) answerInPart(t *trial) {
+	// This is Thanos's answer without the store that has the series.
+	partial := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"status": "success", "data": {"resultType": "vector", "result": []}, "warnings": ["no StoreAPIs matched"]}`)
+	}))
+	t.Cleanup(partial.Close)
+	switchTo := func(url string) {
+		s.toPrometheus.Route(strings.TrimPrefix(url, "http://"))
+		s.toPrometheus.Cut()
 	}
-	t.Run("stopped", func(t *testing.T) {
-		cluster.Must(t, s.prometheus.Stop())
-		outage(t, "cannot reach Prometheus", func() { cluster.Must(t, s.prometheus.Start(t.Context())) })
-	})
-	t.Run("hung", func(t *testing.T) {
-		s.prometheus.Pause()
-		defer s.prometheus.Resume()
-		outage(t, "did not answer", s.prometheus.Resume)
-	})
-	t.Run("in part", func(t *testing.T) {
-		// This is Thanos's answer without the store that has the series.
-		partial := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = io.WriteString(w, `{"status": "success", "data": {"resultType": "vector", "result": []}, "warnings": ["no StoreAPIs matched"]}`)
-		}))
-		defer partial.Close()
-		switchTo := func(url string) {
-			s.toPrometheus.Route(strings.TrimPrefix(url, "http://"))
-			s.toPrometheus.Cut()
-		}
-		switchTo(partial.URL)
-		outage(t, "partial answer", func() { switchTo(s.prometheus.URL) })
-	})
+	mend := t.mendWith(func(testing.TB) { switchTo(s.prometheus.URL) })
+	switchTo(partial.URL)
+	s.prometheusOutage(t, "partial answer", mend)
 }
 
-func (s *scene) setWidget(t *testing.T) (shows func()) {
+// restartPrometheus fails the last scrape before the restart, as a shutdown does to
+// one that is under way. That marks the series stale until a scrape succeeds.
+func (s *scene) restartPrometheus(t *trial) {
+	start := t.mendByStarting(s.prometheus.Process)
+	t.Cleanup(s.exporter.Resume)
+	s.exporter.FailAfter(0)
+	s.exporter.WaitForFailure(t)
+	cluster.Must(t, s.prometheus.Stop())
+	start()
+	s.prometheusOutage(t, "lacks recent scrapes", s.exporter.Resume)
+}
+
+func (s *scene) restartPrometheusEmpty(t *trial) {
+	start := t.mendByStarting(s.prometheus.Process)
+	t.Cleanup(s.exporter.Resume)
+	cluster.Must(t, s.prometheus.Stop())
+	cluster.Must(t, s.prometheus.DeleteData())
+	s.exporter.FailAfter(0)
+	start()
+	s.prometheusOutage(t, "no recent successful scrape", s.exporter.Resume)
+}
+
+func (s *scene) setWidget(t testing.TB) (shows func()) {
 	t.Helper()
 	return s.widget.change(t, func(value int) { stack.Apply(t, s.namespace, resource("Widget", "v1", value)) })
 }
 
-func (s *scene) reinstallCRD(t *testing.T) {
+func (s *scene) reinstallCRD(t *trial) {
+	mend := t.mendWith(func(t testing.TB) {
+		stack.Apply(t, "", definition("Widget", "v1"))
+		s.setWidget(t)()
+	})
 	stack.Delete(t, "", "crd/widgets.faults.test")
 	s.widget.awaitFault(t, codes.NotFound, "install its CRD")
-	s.hold(t)
-	stack.Apply(t, "", definition("Widget", "v1"))
-	s.setWidget(t)()
+	t.hold()
+	mend()
 }
 
 // installCRDLate also takes the kind to another version, which no event announces.
-func (s *scene) installCRDLate(t *testing.T) {
+func (s *scene) installCRDLate(t *trial) {
+	t.mendWith(func(t testing.TB) { stack.Kubectl(t, "delete", "--ignore-not-found", "crd/gadgets.faults.test") })
 	client := dial(t, s.service.Address())
 	ref := &pb.ScaledObjectRef{Namespace: s.namespace, Name: "late", ScalerMetadata: map[string]string{
 		"source": "workload", "object": "gadget/one", "measure": "replicas", "targetValue": "1",
@@ -176,22 +233,24 @@ func (s *scene) installCRDLate(t *testing.T) {
 	}
 }
 
-func (s *scene) withdrawRule(t *testing.T) {
+func (s *scene) withdrawRule(t *trial) {
 	const rule = `{apiGroups: [""], resources: ["configmaps"], verbs: [get, list, watch]}`
+	mend := t.mendWith(func(t testing.TB) { stack.Apply(t, "", rights(s.namespace, "configmaps")) })
 	stack.Apply(t, "", rights(s.namespace))
 	s.rule.awaitFault(t, codes.PermissionDenied, rule)
 	stack.WaitEvent(t, s.namespace, "scaledobject/rule", rule)
-	s.hold(t)
-	stack.Apply(t, "", rights(s.namespace, "configmaps"))
+	t.hold()
+	mend()
 	s.rule.awaitValue(t, wanted)
 }
 
 // expireWatch has the API server rebuild a kind's cache while farscale is away, so
 // that the change which farscale missed is no longer among the events.
-func (s *scene) expireWatch(t *testing.T) {
+func (s *scene) expireWatch(t *trial) {
 	expiries := func(replica *cluster.Farscale) int { return strings.Count(replica.Log(), "too old resource version") }
 	before := []int{expiries(s.replicas[0]), expiries(s.replicas[1])}
 
+	t.Cleanup(s.toAPIServer.Resume)
 	s.toAPIServer.Silence()
 	shows := s.setWidget(t)
 	stack.Patch(t, "", "crd/widgets.faults.test", "spec: {names: {categories: [rebuilt]}}")
@@ -206,43 +265,44 @@ func (s *scene) expireWatch(t *testing.T) {
 	}
 }
 
-func (s *scene) setLeader(t *testing.T) (shows func()) {
+func (s *scene) setLeader(t testing.TB) (shows func()) {
 	t.Helper()
 	return s.follower.change(t, func(value int) { stack.Apply(t, s.namespace, leader(value)) })
 }
 
-func (s *scene) silenceAPIServer(t *testing.T) {
+func (s *scene) silenceAPIServer(t *trial) {
+	t.Cleanup(s.toAPIServer.Resume)
 	s.toAPIServer.Silence()
-	defer s.toAPIServer.Resume()
 	shows := s.setLeader(t)
 	for _, p := range []*probe{s.nodes, s.rule, s.follower, s.widget, s.memory} {
 		p.awaitFault(t, codes.Unavailable, "API server")
 	}
-	s.hold(t)
+	t.hold()
 	s.toAPIServer.Resume()
 	shows()
 }
 
-func (s *scene) restartAPIServer(t *testing.T) {
+func (s *scene) restartAPIServer(t *trial) {
+	start := t.mendByStarting(stack.APIServer)
 	stack.APIServer.Kill()
-	cluster.Must(t, stack.APIServer.Start(t.Context()))
+	start()
 	s.setLeader(t)()
 	s.setWidget(t)()
 }
 
-func (s *scene) killReplica(t *testing.T) {
+func (s *scene) killReplica(t *trial) {
+	t.mendByStarting(s.replicas[0].Process)
 	s.replicas[0].Kill()
 	s.setLeader(t)()
-	s.awaitRecovery(t)
-	s.hold(t)
-	cluster.Must(t, s.replicas[0].Start(t.Context()))
+	t.awaitRecovery()
+	t.hold()
 }
 
-func (s *scene) rollReplicas(t *testing.T) {
+func (s *scene) rollReplicas(t *trial) {
 	var before float64
 	cluster.Eventually(t, func() error {
 		before = kedaErrors(t)
-		if s.hold(t); kedaErrors(t) != before {
+		if t.hold(); kedaErrors(t) != before {
 			return errors.New("KEDA's evaluations still fail")
 		}
 		return nil
@@ -253,16 +313,18 @@ func (s *scene) rollReplicas(t *testing.T) {
 
 	// All connections are on the survivor, and so move at each step.
 	for _, replica := range slices.Backward(s.replicas) {
-		cluster.Must(t, replica.Restart(t.Context()))
+		start := t.mendByStarting(replica.Process)
+		cluster.Must(t, replica.Stop())
+		start()
 		s.routeToReady(t.Context())
 	}
-	if s.hold(t); kedaErrors(t) != before {
+	if t.hold(); kedaErrors(t) != before {
 		t.Errorf("%v of KEDA's evaluations failed", kedaErrors(t)-before)
 	}
 }
 
 // kedaErrors reads the count by ScaledObject, since KEDA resets the one by scaler when it reconciles.
-func kedaErrors(t *testing.T) (sum float64) {
+func kedaErrors(t testing.TB) (sum float64) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, cluster.Need(t, stack.KEDA).MetricsURL, nil)
 	cluster.Must(t, err)

@@ -16,10 +16,9 @@ import (
 	pb "github.com/kedacore/keda/v2/pkg/scalers/externalscaler"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/internal/enginetest"
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/engine"
-	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/server"
 	"github.com/farscale/farscale/test/cluster"
 )
@@ -35,15 +34,9 @@ const (
 // serveHere runs farscale in this process, whose heap a test can collect and measure.
 func serveHere(t *testing.T, cfg config.Config) (pb.ExternalScalerClient, *prometheus.Registry) {
 	t.Helper()
-	log, registry := slog.New(slog.DiscardHandler), prometheus.NewRegistry()
-	reads := backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits)
-	view, err := kube.NewLive(t.Context(), stack.Config, cfg, reads, log)
-	cluster.Must(t, err)
-	sources, err := engine.Sources(cfg, reads)
-	cluster.Must(t, err)
-	e := engine.New(t.Context(), view, cfg, sources, log)
-	registry.MustRegister(reads, view, e)
-	s, err := server.Listen(t.Context(), e, server.Options{Listen: "127.0.0.1:0", HTTPListen: "127.0.0.1:0"}, registry, log)
+	live, registry := enginetest.NewLive(t, stack.Config, cfg), prometheus.NewRegistry()
+	registry.MustRegister(live.Reads, live.Cluster, live.Engine)
+	s, err := server.Listen(t.Context(), live.Engine, server.Options{Listen: "127.0.0.1:0", HTTPListen: "127.0.0.1:0"}, registry, slog.New(slog.DiscardHandler))
 	cluster.Must(t, err)
 	inBackground(t, func(ctx context.Context) {
 		if err := s.Serve(ctx); err != nil {
@@ -94,7 +87,7 @@ func distinctTrigger(namespace string, i int) *pb.ScaledObjectRef {
 
 func TestDeletedTriggersLeaveNothingBehind(t *testing.T) {
 	namespace := stack.Namespace(t)
-	stack.Apply(t, namespace, deployment("web", 1, ""))
+	stack.Apply(t, namespace, fixture.Deployment{Name: "web", Replicas: 1}.String())
 	queries := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `{"status": "success", "data": {"resultType": "scalar", "result": [0, "1"]}}`)
 	}))

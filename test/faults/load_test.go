@@ -30,7 +30,7 @@ const (
 	longestCall = 3 * time.Second
 )
 
-func dial(t *testing.T, address string) pb.ExternalScalerClient {
+func dial(t testing.TB, address string) pb.ExternalScalerClient {
 	t.Helper()
 	connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	cluster.Must(t, err)
@@ -47,33 +47,35 @@ type probe struct {
 	// right is the values that it may have now. All of them are active.
 	right   []float64
 	answers []answer
-	wrong   []error
 }
 
 type answer struct {
 	value float64
 	err   error
+	// wrong is set for a number or an activity that is not right.
+	wrong error
 	took  time.Duration
 }
 
 func (p *probe) run(ctx context.Context, clients []pb.ExternalScalerClient) {
 	for i := 0; ctx.Err() == nil; i++ {
 		started := time.Now()
-		value, err := p.evaluate(ctx, clients[i%len(clients)])
+		got := p.evaluate(ctx, clients[i%len(clients)])
+		got.took = time.Since(started)
 		p.mu.Lock()
-		p.answers = append(p.answers, answer{value, err, time.Since(started)})
+		p.answers = append(p.answers, got)
 		p.mu.Unlock()
 		time.Sleep(callPause)
 	}
 }
 
 // evaluate makes KEDA's three calls, and notes any answer that is neither right nor an error.
-func (p *probe) evaluate(ctx context.Context, client pb.ExternalScalerClient) (value float64, err error) {
+func (p *probe) evaluate(ctx context.Context, client pb.ExternalScalerClient) (got answer) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	spec, err := client.GetMetricSpec(ctx, p.ref)
 	if err != nil {
-		return 0, err
+		return answer{err: err}
 	}
 	metrics, err := client.GetMetrics(ctx, &pb.GetMetricsRequest{ScaledObjectRef: p.ref, MetricName: spec.GetMetricSpecs()[0].GetMetricName()})
 	activity, activityErr := client.IsActive(ctx, p.ref)
@@ -82,15 +84,18 @@ func (p *probe) evaluate(ctx context.Context, client pb.ExternalScalerClient) (v
 	defer p.mu.Unlock()
 	now := time.Now().Format(time.TimeOnly)
 	if err == nil {
-		if value = metrics.GetMetricValues()[0].GetMetricValueFloat(); !slices.Contains(p.right, value) {
-			p.wrong = append(p.wrong, fmt.Errorf("%s was %v at %s, want one of %v or an error", p.ref.Name, value, now, p.right))
+		if got.value = metrics.GetMetricValues()[0].GetMetricValueFloat(); !slices.Contains(p.right, got.value) {
+			got.wrong = fmt.Errorf("%s was %v at %s, want one of %v or an error", p.ref.Name, got.value, now, p.right)
 		}
 	}
 	if activityErr == nil && !activity.GetResult() {
-		p.wrong = append(p.wrong, fmt.Errorf("%s was inactive at %s", p.ref.Name, now))
+		got.wrong = errors.Join(got.wrong, fmt.Errorf("%s was inactive at %s", p.ref.Name, now))
 	}
-	return value, cmp.Or(err, activityErr)
+	got.err = cmp.Or(err, activityErr)
+	return got
 }
+
+func (p *probe) deployment() string { return "deployment/" + p.ref.Name }
 
 func (p *probe) allow(values ...float64) {
 	p.mu.Lock()
@@ -111,38 +116,42 @@ func (p *probe) since(count int) []answer {
 }
 
 // await waits until new answers on every connection pass check.
-func (p *probe) await(t *testing.T, want string, check func(answer) bool) {
+func (p *probe) await(t testing.TB, want string, check func(answer) bool) {
 	t.Helper()
 	from := p.count()
-	cluster.Eventually(t, func() error {
-		answers := p.since(from)
-		if len(answers) < connections {
-			return fmt.Errorf("%s has had only %d answers", p.ref.Name, len(answers))
-		}
-		for _, got := range answers[len(answers)-connections:] {
-			if !check(got) {
-				return fmt.Errorf("%s is %v (%w), want %s", p.ref.Name, got.value, got.err, want)
-			}
-		}
-		return nil
-	})
+	cluster.Eventually(t, func() error { return p.lastAnswersPass(from, want, check) })
 }
 
-func (p *probe) awaitValue(t *testing.T, want float64) {
+// lastAnswersPass checks the latest answer on each connection, among those after from.
+func (p *probe) lastAnswersPass(from int, want string, check func(answer) bool) error {
+	answers := p.since(from)
+	if len(answers) < connections {
+		return fmt.Errorf("%s has had only %d answers", p.ref.Name, len(answers))
+	}
+	for _, got := range answers[len(answers)-connections:] {
+		if !check(got) {
+			return fmt.Errorf("%s is %v (%w), want %s", p.ref.Name, got.value, got.err, want)
+		}
+	}
+	return nil
+}
+
+func (p *probe) awaitValue(t testing.TB, want float64) {
 	t.Helper()
 	p.await(t, fmt.Sprint(want), func(got answer) bool { return got.err == nil && got.value == want })
 }
 
-func (p *probe) awaitFault(t *testing.T, code codes.Code, phrase string) {
+func (p *probe) awaitFault(t testing.TB, code codes.Code, phrase string) {
 	t.Helper()
 	p.await(t, fmt.Sprintf("%s with %q", code, phrase), func(got answer) bool {
+		cluster.Must(t, got.wrong) // There is no point in waiting on.
 		return status.Code(got.err) == code && strings.Contains(got.err.Error(), phrase)
 	})
 }
 
 // change makes the value differ, and returns the wait for it to show. Until
 // that returns, the old value and the new are both right.
-func (p *probe) change(t *testing.T, apply func(value int)) (shows func()) {
+func (p *probe) change(t testing.TB, apply func(value int)) (shows func()) {
 	t.Helper()
 	p.mu.Lock()
 	next := slices.Max(p.right) + 1
@@ -156,13 +165,13 @@ func (p *probe) change(t *testing.T, apply func(value int)) (shows func()) {
 	}
 }
 
-// judge returns what is wrong with the answers since count, and forgets the wrong numbers.
+// judge returns what is wrong with the answers since count.
 func (p *probe) judge(count int, mayFail bool) error {
 	answers := p.since(count)
-	p.mu.Lock()
-	problems := p.wrong[:min(len(p.wrong), 3)]
-	p.wrong = nil
-	p.mu.Unlock()
+	var problems []error
+	if at := slices.IndexFunc(answers, func(a answer) bool { return a.wrong != nil }); at >= 0 {
+		problems = append(problems, answers[at].wrong)
+	}
 	if len(answers) == 0 {
 		problems = append(problems, fmt.Errorf("%s had no answer", p.ref.Name))
 	}

@@ -5,61 +5,34 @@ package faults
 import (
 	"fmt"
 	"strings"
+
+	"github.com/farscale/farscale/internal/fixture"
 )
 
-// One low value shrinks the target within seconds. An inactive answer is caught by
-// the load instead: past a short cooldown, KEDA itself can take an error for one.
-const scaledObject = `
-apiVersion: keda.sh/v1alpha1
-kind: ScaledObject
-metadata: {name: %s}
-spec:
-  scaleTargetRef: {name: %[1]s}
-  minReplicaCount: 0
-  pollingInterval: 1
-  triggers: [{type: external-push, metadata: %s}]
-`
+// scaledObject shrinks its target within seconds of one low value. It keeps the default
+// cooldown, because after a short one KEDA can take an error for inactivity. The
+// probes catch an inactive answer instead.
+func scaledObject(name, metadata string) string {
+	return fixture.ScaledObject{
+		Name: name, Spec: "minReplicaCount: 0, pollingInterval: 1", Triggers: []string{"{type: external-push, metadata: " + metadata + "}"},
+	}.String()
+}
 
 const ruleMap = `---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: rule}, data: {ladder: '{"nodesToReplicas": [[0, 0], [1, 3]]}'}}
 `
 
 // spreadDeployment has one pod on each counted node.
-const spreadDeployment = `---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: memory}
-spec:
-  replicas: 3
-  selector: {matchLabels: {app: memory}}
-  template:
-    metadata: {labels: {app: memory}, annotations: {kwok.x-k8s.io/usage-memory: 85Mi}}
-    spec:
-      containers: [{name: app, image: example.com/app}]
-      nodeSelector: {pool: counted}
-      affinity:
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: memory}}}
-`
-
-func deployment(name string, replicas int, moreSpec string) string {
-	return fmt.Sprintf(`---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %s}
-spec:
-  replicas: %d
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec: {containers: [{name: app, image: example.com/app}]}
-  %[3]s
-`, name, replicas, moreSpec)
-}
+var spreadDeployment = fixture.Deployment{
+	Name: "memory", Replicas: wanted, PodMetadata: "annotations: {kwok.x-k8s.io/usage-memory: 85Mi}",
+	PodSpec: `nodeSelector: {pool: counted}, affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+  {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: memory}}}]}}`,
+}.String()
 
 // leader is paused, since only its count matters.
-func leader(replicas int) string { return deployment("leader", replicas, "paused: true") }
+func leader(replicas int) string {
+	return fixture.Deployment{Name: "leader", Replicas: replicas, Spec: "paused: true"}.String()
+}
 
 func definition(kind, version string) string {
 	return fmt.Sprintf(`---

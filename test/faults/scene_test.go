@@ -5,10 +5,8 @@ package faults
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +16,7 @@ import (
 	pb "github.com/kedacore/keda/v2/pkg/scalers/externalscaler"
 	"sigs.k8s.io/yaml"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/test/cluster"
 )
 
@@ -31,7 +30,7 @@ const (
 
 // The bounds are short, so that each fault soon outlasts them.
 const sceneConfig = `
-prometheus: [{name: main, url: "http://%s"}]
+prometheus: [{name: main, url: "http://%s", scrapeInterval: 4s}]
 freshness:
   watch: 12s
   metrics: {refresh: 1s, maxAge: 20s}
@@ -50,16 +49,17 @@ type scene struct {
 	service, toAPIServer, toPrometheus *cluster.Proxy
 	prometheus                         *cluster.Prometheus
 	metricsServer                      *cluster.Process
-	jobs                               atomic.Int64
+	exporter                           *cluster.Exporter
+	// jobs is the exporter's gauge. While it is negative, there is no series.
+	jobs atomic.Int64
 
 	nodes, rule, follower, memory, queue, widget *probe
 	probes                                       []*probe
-	generations                                  map[string]int64
 }
 
 func newScene(t *testing.T) *scene {
 	t.Helper()
-	s := &scene{namespace: stack.Namespace(t), generations: map[string]int64{}}
+	s := &scene{namespace: stack.Namespace(t)}
 	s.metricsServer = cluster.Need(t, stack.MetricsServer)
 	s.prometheus = cluster.Need(t, stack.Prometheus)
 	for i := range wanted {
@@ -68,7 +68,12 @@ func newScene(t *testing.T) *scene {
 	stack.Apply(t, s.namespace, spreadDeployment+definition("Widget", "v1")+rights(s.namespace, "configmaps")+ruleMap+leader(25))
 	stack.Apply(t, s.namespace, resource("Widget", "v1", 25))
 	s.jobs.Store(25)
-	s.prometheus.Serve(t, cluster.Target{Labels: map[string]string{"namespace": s.namespace}}, func() string { return fmt.Sprint("jobs ", s.jobs.Load()) })
+	s.exporter = s.prometheus.Export(t, cluster.Target{Labels: map[string]string{"namespace": s.namespace}}, func() string {
+		if jobs := s.jobs.Load(); jobs >= 0 {
+			return fmt.Sprint("jobs ", jobs)
+		}
+		return ""
+	})
 	s.startFarscale(t)
 
 	// With a target of 10, a value can change a little while the count does not.
@@ -81,12 +86,8 @@ func newScene(t *testing.T) *scene {
 	s.probes = []*probe{s.nodes, s.rule, s.follower, s.widget, s.queue, s.memory}
 
 	for _, p := range s.probes {
-		stack.WaitReplicas(t, s.namespace, "deployment/"+p.ref.Name, wanted)
-		generation, err := s.generation(t, p)
-		cluster.Must(t, err)
-		s.generations[p.ref.Name] = generation
+		stack.WaitReplicas(t, s.namespace, p.deployment(), wanted)
 	}
-	s.awaitRecovery(t)
 	return s
 }
 
@@ -142,9 +143,9 @@ func (s *scene) add(t *testing.T, name, keys string, right ...float64) *probe {
 	encoded, err := json.Marshal(metadata)
 	cluster.Must(t, err)
 	if _, err := stack.Get(t.Context(), s.namespace, "deployment/"+name); err != nil {
-		stack.Apply(t, s.namespace, deployment(name, 1, ""))
+		stack.Apply(t, s.namespace, fixture.Deployment{Name: name, Replicas: 1}.String())
 	}
-	stack.Apply(t, s.namespace, fmt.Sprintf(scaledObject, name, encoded))
+	stack.Apply(t, s.namespace, scaledObject(name, string(encoded)))
 
 	p := &probe{ref: &pb.ScaledObjectRef{Namespace: s.namespace, Name: name, ScalerMetadata: metadata}, right: right}
 	var clients []pb.ExternalScalerClient
@@ -153,62 +154,4 @@ func (s *scene) add(t *testing.T, name, keys string, right ...float64) *probe {
 	}
 	inBackground(t, func(ctx context.Context) { p.run(ctx, clients) })
 	return p
-}
-
-func (s *scene) generation(t *testing.T, p *probe) (int64, error) {
-	found, err := stack.Get(t.Context(), s.namespace, "deployment/"+p.ref.Name)
-	if err != nil {
-		return 0, err
-	}
-	return found.GetGeneration(), nil
-}
-
-// unscaled fails if any Deployment's count has changed, however briefly.
-func (s *scene) unscaled(t *testing.T) error {
-	var problems []error
-	for _, p := range s.probes {
-		generation, err := s.generation(t, p)
-		if err == nil && generation != s.generations[p.ref.Name] {
-			err = fmt.Errorf("the Deployment %s has been scaled", p.ref.Name)
-		}
-		problems = append(problems, err)
-	}
-	return errors.Join(problems...)
-}
-
-// hold gives KEDA and the HPA time to act on a fault.
-func (s *scene) hold(t *testing.T) {
-	t.Helper()
-	cluster.Consistently(t, 2, func() error { return s.unscaled(t) })
-}
-
-func (s *scene) awaitRecovery(t *testing.T) {
-	t.Helper()
-	for _, p := range s.probes {
-		p.await(t, "any value", func(got answer) bool { return got.err == nil })
-	}
-}
-
-// run is one fault. Throughout, no probe may get a wrong number or wait, only the
-// affected ones may fail, and nothing may be scaled. Then all must recover.
-func (s *scene) run(t *testing.T, name string, affected []*probe, fault func(*testing.T)) {
-	t.Helper()
-	t.Run(name, func(t *testing.T) {
-		var counts []int
-		for _, p := range s.probes {
-			counts = append(counts, p.count())
-		}
-		// A level of its own, so that faults in parallel end before the verdict.
-		t.Run("fault", fault)
-		s.awaitRecovery(t)
-		evaluations := 0
-		for i, p := range s.probes {
-			evaluations += p.count() - counts[i]
-			if err := p.judge(counts[i], slices.Contains(affected, p)); err != nil {
-				t.Error(err)
-			}
-		}
-		t.Logf("checked %d evaluations", evaluations)
-		cluster.Must(t, s.unscaled(t))
-	})
 }

@@ -3,7 +3,6 @@ package integration
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"path"
 	"slices"
@@ -18,26 +17,17 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/internal/enginetest"
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 	"github.com/farscale/farscale/test/cluster"
 )
 
-const (
-	liveObjects = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 2
-  selector: {matchLabels: {app: web}}
-  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: app}]}}
----
+var liveObjects = fixture.Deployment{Name: "web", Replicas: 2}.String() + `---
 apiVersion: v1
 kind: Pod
 metadata: {name: web, labels: {app: web}, ownerReferences: [{apiVersion: v1, kind: Secret, name: key, uid: key}]}
@@ -45,6 +35,7 @@ spec: {containers: [{name: app, image: app}]}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: rule}, data: {ladder: '{"nodesToReplicas": [[0, 7]]}'}}`
 
+const (
 	noNodes     = "source: cluster, measure: nodes, nodeSelector: no-such-label, targetValue: '1'"
 	ruleOfSeven = "source: cluster, configMap: rule, nodeSelector: no-such-label"
 	webReplicas = "source: workload, measure: replicas, object: deploy/web, targetValue: '1'"
@@ -73,13 +64,7 @@ func newLiveRig(t *testing.T, adjust func(*config.Config)) *liveRig {
 	connection := rest.CopyConfig(shared.Config)
 	connection.Wrap(func(next http.RoundTripper) http.RoundTripper { return recordedWire{next, r} })
 
-	log := slog.New(slog.DiscardHandler)
-	reads := backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits)
-	view, err := kube.NewLive(t.Context(), connection, cfg, reads, log)
-	cluster.Must(t, err)
-	sources, err := engine.Sources(cfg, reads)
-	cluster.Must(t, err)
-	r.engine = engine.New(t.Context(), view, cfg, sources, log)
+	r.engine = enginetest.NewLive(t, connection, cfg).Engine
 	return r
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/test/cluster"
 	"github.com/farscale/farscale/test/programs"
 )
@@ -31,8 +32,7 @@ and authenticationRef: {kind: ClusterTriggerAuthentication, name: farscale}
 `
 
 // coreDNS is what the example of that name expects a cluster to have.
-const coreDNS = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns}, spec: {selector: {matchLabels: {app: coredns}},
-  template: {metadata: {labels: {app: coredns}}, spec: {containers: [{name: coredns, image: coredns}]}}}}`
+var coreDNS = fixture.Deployment{Name: "coredns", Replicas: 1}.String()
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
