@@ -60,3 +60,7 @@ func ParseRef(text string) (Ref, error) { return kinds.ParseRef(text) }
 func Discover(ctx context.Context, client *discovery.DiscoveryClient) ([]Kind, error) {
 	return kinds.Discover(ctx, client)
 }
+
+// ErrAbsenceUnconfirmed marks the fault of a MetricQuery with ConfirmAbsence, whose
+// adapter has no sample and may not be collecting any.
+var ErrAbsenceUnconfirmed = metricsapi.ErrAbsenceUnconfirmed

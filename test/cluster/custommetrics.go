@@ -67,7 +67,7 @@ func (c *Cluster) StartCustomMetrics(ctx context.Context, versions ...string) (*
 			return nil, err
 		}
 	}
-	return &CustomMetrics{Process: process, valuesFile: values, readsFile: reads}, nil
+	return &CustomMetrics{Process: process, valuesFile: values, readsFile: reads, series: []CustomMetric{}}, nil
 }
 
 // Set adds series, or changes their values. The next read sees them.
@@ -85,6 +85,16 @@ func (m *CustomMetrics) Set(t testing.TB, series ...CustomMetric) {
 func (m *CustomMetrics) Remove(t testing.TB, series ...CustomMetric) {
 	t.Helper()
 	Must(t, m.replace(series, nil))
+}
+
+// Forget drops all series and lists no metric until the next Set, as prometheus-adapter
+// does when it starts. That fails other clients' discovery, so it needs a cluster of its own.
+func (m *CustomMetrics) Forget(t testing.TB) {
+	t.Helper()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.series = nil
+	Must(t, replaceFile(m.valuesFile, []byte("null")))
 }
 
 func (m *CustomMetrics) replace(remove, add []CustomMetric) error {

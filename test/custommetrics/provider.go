@@ -88,10 +88,14 @@ func (p *fileProvider) GetMetricBySelector(_ context.Context, namespace string, 
 }
 
 func (p *fileProvider) ListAllMetrics() []provider.CustomMetricInfo {
-	// Clients take a group version with no resources for a failed discovery.
-	infos := []provider.CustomMetricInfo{{GroupResource: schema.GroupResource{Resource: "pods"}, Namespaced: true, Metric: "placeholder"}}
 	// The interface has no error here; each read reports a broken file.
 	all, _ := p.load()
+	// A file with null stands for an adapter that has yet to list its series.
+	if all == nil {
+		return nil
+	}
+	// Clients take a group version with no resources for a failed discovery.
+	infos := []provider.CustomMetricInfo{{GroupResource: schema.GroupResource{Resource: "pods"}, Namespaced: true, Metric: "placeholder"}}
 	for _, s := range all {
 		info := provider.CustomMetricInfo{GroupResource: schema.ParseGroupResource(s.Resource), Namespaced: true, Metric: s.Metric}
 		if !slices.Contains(infos, info) {

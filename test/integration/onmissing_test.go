@@ -156,3 +156,58 @@ func TestOnMissingWhenOneOfAPairHasJustStarted(t *testing.T) {
 		}
 	}
 }
+
+func TestOnMissingWhenAnAdapterRestarts(t *testing.T) {
+	t.Parallel()
+	c := cluster.New(t, cluster.Options{})
+	app, other := c.Namespace(t), c.Namespace(t)
+	adapter := cluster.Need(t, c.CustomMetrics)
+	newReplica := func(maxAge time.Duration) metricReader {
+		return newMetricReader(t, c, "customMetric", func(cfg *config.Config) {
+			cfg.Freshness.Metrics, cfg.Freshness.Failure = config.Cadence{Refresh: 100 * time.Millisecond, MaxAge: maxAge}, 100*time.Millisecond
+		})
+	}
+	ofIngress := []string{"metricName", "requests", "object", "Ingress/web", "onMissing", "zero"}
+	ofPods := []string{"metricName", "requests", "podSelector", "app=web", "onMissing", "zero"}
+	load := cluster.CustomMetric{Namespace: app, Resource: "ingresses", Name: "web", Metric: "requests", Value: "25"}
+	adapter.Set(t, load)
+	running := newReplica(6 * time.Second)
+	running.wantValue(t, 25, app, ofIngress...)
+	neverZeroUntil := func(done func(error) bool) {
+		t.Helper()
+		cluster.Eventually(t, func() error {
+			value, err := running.read(t, app, ofIngress...)
+			if err == nil && value != 25 {
+				t.Fatalf("got %v, want 25 or an error", value)
+			}
+			if !done(err) {
+				return fmt.Errorf("got %v, %w", value, err)
+			}
+			return nil
+		})
+	}
+
+	adapter.Forget(t)
+	newReplica(time.Hour).wantFault(t, fault.Unavailable, "lists no metrics at all", app, ofIngress...)
+	neverZeroUntil(says("lists no metrics at all"))
+	// With no pod, there is no load to miss.
+	newReplica(time.Hour).wantValue(t, 0, app, ofPods...)
+	c.Apply(t, app, `{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {app: web}}, spec: {containers: [{name: app, image: app}]}}`)
+	newReplica(time.Hour).wantFault(t, fault.Unavailable, "lists no metrics at all", app, ofPods...)
+	adapter.Set(t, load)
+	neverZeroUntil(succeeds)
+
+	// The metric is still listed, but has no sample that a request can reach, as when the adapter's Prometheus is empty.
+	adapter.Set(t, cluster.CustomMetric{Namespace: other, Resource: "ingresses", Name: "gone", Metric: "requests", Value: "1"})
+	adapter.Remove(t, load)
+	newReplica(time.Hour).wantFault(t, fault.Unavailable, "may have just restarted", app, ofIngress...)
+	cluster.Eventually(t, func() error {
+		if value, err := running.read(t, app, ofIngress...); err != nil || value != 0 {
+			return fmt.Errorf("got %v (%w), want 0", value, err)
+		}
+		return nil
+	})
+
+	adapter.Set(t, cluster.CustomMetric{Resource: "namespaces", Name: other, Metric: "requests", Value: "1"})
+	newReplica(time.Hour).wantValue(t, 0, app, ofIngress...)
+}

@@ -3,6 +3,7 @@ package custommetric
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -61,7 +62,7 @@ func (*trigger) UserDefined() {}
 func (t *trigger) Claims() []source.Claim { return []source.Claim{{Metric: t.metric}} }
 
 func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Reading, error) {
-	query := kube.MetricQuery{Namespace: request.Namespace, Kind: kube.Pods, Pods: t.pods, Metric: t.metric, Selector: t.selector}
+	query := kube.MetricQuery{Namespace: request.Namespace, Kind: kube.Pods, Pods: t.pods, Metric: t.metric, Selector: t.selector, ConfirmAbsence: t.zeroOnMissing}
 	if t.object != nil {
 		kind, err := request.Cluster.KindNamed(ctx, t.object.Kind)
 		if err != nil {
@@ -77,6 +78,9 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	}
 	samples, err := request.Cluster.CustomMetric(ctx, query)
 	switch {
+	case errors.Is(err, kube.ErrAbsenceUnconfirmed) && t.object == nil && t.selectsNoPod(ctx, request):
+		request.Evidence.Stepf("no pod matches podSelector, which onMissing reads as 0")
+		return source.Reading{At: request.Cluster.Now()}, nil
 	case err != nil:
 		return source.Reading{}, err
 	case len(samples) == 0 && t.zeroOnMissing:

@@ -2,14 +2,21 @@ package custommetric
 
 import (
 	"context"
+	"slices"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// sumPods checks the adapter's answer against the pods that exist, because an
-// adapter leaves out a pod without a word, and a short sum would scale down.
+// selectsNoPod reports that there is no running pod whose sample the adapter could have missed.
+func (t *trigger) selectsNoPod(ctx context.Context, request *source.Request) bool {
+	table, err := request.Cluster.Except(kube.PodCounts).Pods(ctx)
+	return err == nil && !slices.ContainsFunc(table.Select(request.Namespace, t.pods), func(pod *kube.Pod) bool { return !pod.Deleting && !pod.Finished })
+}
+
+// sumPods checks the adapter's answer against the pods that exist. An adapter
+// silently omits a pod that has no sample, and the smaller sum would scale down.
 //
 // The grant covers only the metric, so nothing here names a pod that the adapter did not.
 func (t *trigger) sumPods(ctx context.Context, request *source.Request, samples []kube.MetricSample) (source.Reading, error) {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
@@ -35,6 +36,9 @@ type MetricQuery struct {
 	Pods     labels.Selector
 	Metric   string
 	Selector labels.Selector
+	// ConfirmAbsence is for a caller that reads no sample as no load. It makes an
+	// absent sample a fault while a live adapter may not be collecting.
+	ConfirmAbsence bool
 }
 
 // MetricSample is a custom metric's value for one object.
@@ -72,21 +76,28 @@ func (v *MetricValue) Sample() (MetricSample, error) {
 // CustomMetric returns the latest samples, however old.
 func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error) {
 	key := []string{query.Namespace, query.Kind.QualifiedResource(), query.Name, query.Metric, query.Pods.String(), query.Selector.String()}
+	fetch := func(ctx context.Context) ([]MetricSample, error) { return c.customMetric(ctx, query) }
+	if query.ConfirmAbsence {
+		key, fetch = append(key, "confirmed"), (&confirmedQuery{client: c, query: query}).fetch
+	}
 	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[[]MetricSample]{
 		Backend: "custom-metrics", Key: strings.Join(key, "\n"), Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge,
-		Queue: c.adapterQueue, Lane: asker.Namespace,
-		Fetch: func(ctx context.Context) ([]MetricSample, error) {
-			samples, err := c.fetchCustomMetric(ctx, query)
-			if err != nil {
-				return nil, c.faultOf(err, CustomGroup, "*", customMetricsServer)
-			}
-			return samples, nil
-		},
+		Queue: c.adapterQueue, Lane: asker.Namespace, Fetch: fetch,
 	})
 	return answer.Value, err
 }
 
-func (c *Client) fetchCustomMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
+// customMetric is fetchCustomMetric with its error as a fault.
+func (c *Client) customMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
+	samples, err := c.fetchCustomMetric(ctx, query)
+	if err != nil {
+		return nil, c.faultOf(err, CustomGroup, "*", customMetricsServer)
+	}
+	return samples, nil
+}
+
+// customRequest starts a request to the adapter.
+func (c *Client) customRequest(ctx context.Context) (*rest.Request, error) {
 	// A missing API and a missing metric are both a 404, so ask for the API first. The
 	// API server itself answers, and with the version of the adapter that runs now.
 	var group metav1.APIGroup
@@ -97,20 +108,26 @@ func (c *Client) fetchCustomMetric(ctx context.Context, query MetricQuery) ([]Me
 	if err != nil {
 		return nil, err
 	}
+	return c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup, group.PreferredVersion.Version), nil
+}
 
+func (c *Client) fetchCustomMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
+	request, err := c.customRequest(ctx)
+	if err != nil {
+		return nil, err
+	}
 	name := query.Name
 	if name == "" {
 		name = "*"
 	}
 	// Each of these calls refuses a value that is not a single path segment.
-	request := c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup, group.PreferredVersion.Version).
-		Namespace(query.Namespace).Resource(query.Kind.QualifiedResource()).Name(name).SubResource(query.Metric)
+	request = request.Namespace(query.Namespace).Resource(query.Kind.QualifiedResource()).Name(name).SubResource(query.Metric)
 	for parameter, selector := range map[string]labels.Selector{"labelSelector": query.Pods, "metricLabelSelector": query.Selector} {
 		if !selector.Empty() {
 			request = request.Param(parameter, selector.String())
 		}
 	}
-	body, err = c.read(ctx, request)
+	body, err := c.read(ctx, request)
 	if isMissingMetric(err) {
 		return nil, nil
 	}

@@ -30,6 +30,7 @@ type Client struct {
 	scope     podScope
 	// Tenants choose how many custom metrics are read, so those reads take turns.
 	adapterQueue *backend.Queue
+	metricList   metricList
 }
 
 // New returns a client that makes no request until it is read.

@@ -1,0 +1,141 @@
+package metricsapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/farscale/farscale/scaler/fault"
+)
+
+// ErrAbsenceUnconfirmed marks the fault of an adapter that has no sample, and may
+// not be collecting any.
+var ErrAbsenceUnconfirmed = errors.New("so this is not read as 0")
+
+// confirmedQuery is a query that has no samples only when the adapter seems to be
+// collecting them. One background read owns it.
+//
+// An adapter says "not found" when there is no load, but also after it or its own
+// Prometheus has restarted. Its API has no history, so this waits where it cannot tell.
+type confirmedQuery struct {
+	client *Client
+	query  MetricQuery
+	// trustedFrom is when an absent sample starts to count. It is zero before the first fetch.
+	trustedFrom time.Time
+	// lastConfirmed is when an absence last counted, if there has been no sample since.
+	lastConfirmed time.Time
+}
+
+func (q *confirmedQuery) fetch(ctx context.Context) ([]MetricSample, error) {
+	// The wait ends before the last sample expires, so load that merely ends causes no error.
+	maxAge := q.client.freshness.Metrics.MaxAge
+	wait := maxAge * 5 / 6
+
+	samples, err := q.client.customMetric(ctx, q.query)
+	if len(samples) > 0 {
+		oldest := slices.MinFunc(samples, func(a, b MetricSample) int { return a.At.Compare(b.At) })
+		q.trustedFrom, q.lastConfirmed = time.Now().Add(wait-min(max(time.Since(oldest.At), 0), wait)), time.Time{}
+		return samples, nil
+	}
+	var listed map[string]bool
+	if err == nil {
+		listed, err = q.client.listedMetrics(ctx)
+	}
+	if err != nil {
+		// While the last answer is in use and is already 0, another 0 lowers no count.
+		if time.Since(q.lastConfirmed) > maxAge {
+			q.trustedFrom = time.Now().Add(wait)
+		}
+		return nil, err
+	}
+
+	if q.trustedFrom.IsZero() {
+		q.trustedFrom = time.Now()
+		// An adapter keeps listing a metric for a while after its Prometheus has lost the series.
+		if listed[q.query.Metric] && !q.servedForOthers(ctx) {
+			q.trustedFrom = q.trustedFrom.Add(wait)
+		}
+	}
+	if time.Now().Before(q.trustedFrom) {
+		return nil, fault.Down("%s has no sample of %s, but it or its own backend may have just restarted, %w yet: wait up to %s, or export 0 when there is no load",
+			customMetricsServer, q.query.Metric, ErrAbsenceUnconfirmed, wait)
+	}
+	q.lastConfirmed = time.Now()
+	return nil, nil
+}
+
+// servedForOthers reports whether the metric has a sample for any object of the kind
+// in the namespace, or for any namespace. The samples themselves are dropped.
+func (q *confirmedQuery) servedForOthers(ctx context.Context) bool {
+	neighbours := MetricQuery{Namespace: q.query.Namespace, Kind: q.query.Kind, Metric: q.query.Metric, Pods: labels.Everything(), Selector: labels.Everything()}
+	if samples, _ := q.client.fetchCustomMetric(ctx, neighbours); len(samples) > 0 {
+		return true
+	}
+	request, err := q.client.customRequest(ctx)
+	if err != nil {
+		return false
+	}
+	// The API serves the metrics of namespaces at namespaces/NAME/metrics/METRIC.
+	body, err := q.client.read(ctx, request.Namespace("*").Resource("metrics").Name(q.query.Metric))
+	if err != nil {
+		return false
+	}
+	samples, _ := parseMetricValues(body)
+	return len(samples) > 0
+}
+
+// metricList holds the names of the metrics that the adapter lists. The list can
+// take megabytes, so all reads share one copy for a refresh.
+type metricList struct {
+	mu    sync.Mutex
+	names map[string]bool
+	at    time.Time
+}
+
+// listedMetrics fails for an empty list. prometheus-adapter starts with one, and has
+// one again if it lists the series of an empty Prometheus.
+func (c *Client) listedMetrics(ctx context.Context) (map[string]bool, error) {
+	list := &c.metricList
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	if time.Since(list.at) >= c.freshness.Metrics.Refresh {
+		names, err := c.fetchMetricNames(ctx)
+		if err != nil {
+			return nil, c.faultOf(err, CustomGroup, "*", customMetricsServer)
+		}
+		list.names, list.at = names, time.Now()
+	}
+	if len(list.names) == 0 {
+		return nil, fault.Down("%s has no sample, but lists no metrics at all, %w: wait if it has just started, or else give it a rule for a series that always exists, such as up",
+			customMetricsServer, ErrAbsenceUnconfirmed)
+	}
+	return list.names, nil
+}
+
+func (c *Client) fetchMetricNames(ctx context.Context) (map[string]bool, error) {
+	request, err := c.customRequest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	body, err := c.read(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	var list metav1.APIResourceList
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, err
+	}
+	names := map[string]bool{}
+	for _, resource := range list.APIResources {
+		_, metric, _ := strings.Cut(resource.Name, "/")
+		names[metric] = true
+	}
+	return names, nil
+}
