@@ -40,8 +40,8 @@ func newEntry(key entryKey, when schedule, fetch fetchFunc, firstRead time.Durat
 	return &entry{key: key, schedule: when, fetch: fetch, tenants: map[string]*tenant{}, first: wake.NewFirst(firstRead)}
 }
 
-// asked runs under Reader.mu, so that no waiter joins a read that has stopped,
-// and has already woken its waiters for the last time.
+// asked must run under Reader.mu. Otherwise a waiter could join a read that has
+// just stopped, and would never be woken.
 func (e *entry) asked(asker Asker) {
 	e.tenants[asker.Namespace].asked(asker)
 	e.refreshed.Add(struct{}{}, asker.Waiter)
@@ -100,8 +100,8 @@ func (r *Reader) keepFresh(e *entry) {
 	}
 }
 
-// fetch gives the wait in a queue and the call a timeout each, so that a call that
-// waited long is not cut short.
+// fetch has one timeout for the wait in the queue and another for the call, so that
+// a long wait does not cut the call short.
 func (r *Reader) fetch(e *entry) (any, error) {
 	if e.queue != nil {
 		waiting, cancel := context.WithTimeout(r.ctx, r.freshness.BackendTimeout)
@@ -128,7 +128,7 @@ func jittered(interval time.Duration) time.Duration {
 	return interval + rand.N(interval/10+1) //nolint:gosec // Jitter needs no secrecy.
 }
 
-// tenant is one namespace's interest in a read.
+// tenant is a namespace that uses a read.
 type tenant struct {
 	mu        sync.Mutex
 	lastAsked time.Time

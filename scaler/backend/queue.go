@@ -9,24 +9,24 @@ import (
 // Queue shares a server's slots between lanes, one lane to a namespace.
 //
 // A free slot goes to the lane with the fewest queries running, and among equals
-// to each in turn. The last few slots are only for lanes with none running, so a
-// newcomer need not wait for a flood's slow queries to end.
+// to each in turn. The last few slots are only for lanes with none running, so that
+// one namespace's slow queries cannot keep all others waiting.
 type Queue struct {
 	reserve int
 
 	mu      sync.Mutex
 	free    int
 	running map[string]int       // By lane.
-	waiting map[string][]*ticket // By lane, oldest first; spent tickets are dropped lazily.
-	turns   []string             // The lanes in waiting, next first.
-	tickets map[string]*ticket   // The unspent ones, by key.
+	waiting map[string][]*ticket // By lane, oldest first; admitted and cancelled tickets are dropped lazily.
+	turns   []string             // The lanes that have a waiting query, in the order of their turns.
+	tickets map[string]*ticket   // The tickets that still wait, by key.
 }
 
-// ticket is one query's wait. A key has at most one.
+// ticket is one query's place in the queue. A key has at most one.
 type ticket struct {
 	key      string
 	lanes    []string
-	admitted chan string // Receives the lane that pays for the slot.
+	admitted chan string // Receives the lane that the slot is counted against.
 }
 
 // NewQueue returns a queue that lets a number of fetches run at once.

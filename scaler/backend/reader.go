@@ -15,7 +15,7 @@ import (
 
 // Asker is the trigger on whose behalf a read is made.
 type Asker struct {
-	// Namespace is the ScaledObject's. Its quota pays for the read.
+	// Namespace is the ScaledObject's. The read counts against its limit.
 	Namespace string
 	// Waiter is woken after every refresh. It is nil for a poll.
 	Waiter *wake.Waiter
@@ -35,10 +35,10 @@ type Read[V any] struct {
 	Key string
 	// Refresh is the time between fetches.
 	Refresh time.Duration
-	// MaxAge is how long the last good answer bridges an unreachable backend.
+	// MaxAge is how long the last good answer is used while the backend is unreachable.
 	MaxAge time.Duration
 	// Fetch calls the backend. An Unavailable fault leaves the last good answer
-	// in use; any other class is the backend's verdict, and replaces it.
+	// in use. A fault of any other class replaces it.
 	// Only the first asker's Fetch is kept, so it may depend on nothing but Key.
 	Fetch func(context.Context) (V, error)
 	// Queue, if set, is where each fetch waits for its turn, in Lane.
@@ -112,7 +112,7 @@ func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answ
 	return Answer[V]{value, answer.At}, nil
 }
 
-// joined is the steady state: the read runs, and this namespace already pays for it.
+// joined returns the read if it is running and this namespace already uses it.
 func (r *Reader) joined(key entryKey, asker Asker) *entry {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -147,8 +147,8 @@ func (r *Reader) join(key entryKey, asker Asker, when schedule, fetch fetchFunc)
 	return e, nil
 }
 
-// retire drops the namespaces that no longer ask or no longer may, and reports
-// whether the read has stopped for want of any.
+// retire drops the namespaces that have stopped asking or have lost their grant. If
+// none is left, it removes the read and returns true.
 func (r *Reader) retire(e *entry) bool {
 	r.mu.RLock()
 	revoked := maps.Clone(e.tenants)

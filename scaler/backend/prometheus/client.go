@@ -105,7 +105,7 @@ func (c *client) vectorOf(value model.Value) (model.Vector, error) {
 }
 
 // isAnnotation tells PromQL's remarks on a query from a store's report of missing
-// data. Thanos, Mimir and remote read word theirs freely, so the unknown is partial.
+// data. Thanos, Mimir and remote read have no fixed wording, so any other warning counts as partial.
 func isAnnotation(warning string) bool {
 	return strings.HasPrefix(warning, "PromQL info") || strings.HasPrefix(warning, "PromQL warning") ||
 		strings.HasSuffix(warning, "annotations omitted")

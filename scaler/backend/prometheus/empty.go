@@ -64,7 +64,7 @@ func (q *confirmedQuery) fetch(ctx context.Context) (model.Vector, error) {
 	if target == nil && check == checkUptime {
 		reference.set(answer[0].Metric)
 	}
-	// These are Unavailable, so that the last good answer bridges a short gap.
+	// These are Unavailable, so that the last good answer stays in use during a short gap.
 	switch {
 	case !q.wasEmpty:
 		return answer, nil

@@ -18,7 +18,7 @@ import (
 const jwtBearerGrant = "urn:ietf:params:oauth:grant-type:jwt-bearer" //nolint:gosec // The name of a grant, not a credential.
 
 // login keeps an OAuth2 token. Prometheus's own client asks for one with no time
-// limit, and follows redirects: one silent token server would hold every slot for good.
+// limit, and follows redirects: one silent token server would hold every slot forever.
 type login struct {
 	config *promconfig.OAuth2
 	http   *http.Client
@@ -54,12 +54,12 @@ func (l *login) authorize(ctx context.Context, request *http.Request) error {
 	}
 }
 
-// forget drops a token that the server has refused before its time.
+// forget drops a token that the server has refused although it has not expired.
 func (l *login) forget() {
 	select {
 	case <-l.token:
 		l.token <- nil
-	default: // Somebody is at it; if they leave it as it is, they are refused next.
+	default: // Another call holds the token. If it keeps this one, it is refused too, and drops it.
 	}
 }
 

@@ -42,8 +42,8 @@ func parseExpr(text string) (parser.Expr, error) {
 	return parser.NewParser(parser.Options{EnableExperimentalFunctions: true}).ParseExpr(text)
 }
 
-// parseQuery leaves the limits to withinLimits: they are the configuration's, so
-// a query past one is not a bad trigger. It only spares itself an oversized parse.
+// parseQuery skips a query that is too large to parse, and returns no error for it. The
+// limits come from the configuration, so withinLimits reports them when the trigger is read.
 func parseQuery(text string, limits config.Limits) (query, error) {
 	q := query{text: text}
 	if len(text) > int(limits.Query) {
@@ -83,8 +83,8 @@ func syntaxError(text string, err error) error {
 	return fmt.Errorf("not valid PromQL: %s: %s", advice, fault.Clip(err.Error(), 300))
 }
 
-// survey walks the tree. The nodes above this one read as far as reach from the
-// time at, which is now if nil.
+// survey walks the tree, and records what it reads. reach is the sum of the ranges and
+// offsets above node. at is the time of the nearest @ above it, or nil for now.
 func (q *query) survey(node parser.Node, depth int, reach time.Duration, at *int64) error {
 	if q.depth = max(q.depth, depth); depth > maxDepth {
 		return nil
@@ -134,7 +134,7 @@ func add(reach, more time.Duration) time.Duration {
 }
 
 // readsOnlyArguments is false for info(). New functions arrive as experimental, so
-// an upgrade of the parser lets none in unseen.
+// after an upgrade of the parser they are refused until they are listed here.
 func readsOnlyArguments(function *parser.Function) bool {
 	return function.Name != "info" && (!function.Experimental || slices.Contains([]string{
 		"double_exponential_smoothing", "end", "histogram_quantiles", "integral", "mad_over_time", "max_of", "min_of", "range",
