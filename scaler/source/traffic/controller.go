@@ -7,35 +7,24 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// controllerName is a value of the trigger's controller key.
-type controllerName string
-
-const (
-	nginxName   controllerName = "ingress-nginx"
-	traefikName controllerName = "traefik"
-	envoyName   controllerName = "envoy-gateway"
-	istioName   controllerName = "istio"
-	gwinName    controllerName = "gwin"
-)
-
-// controller is what farscale knows of a proxy that Prometheus scrapes.
+// controller is what farscale knows of a controller that Prometheus scrapes.
 type controller interface {
-	// serves reports whether it implements a kind of route.
-	serves(r *route) bool
+	description() description
 	exports() exports
-	// keys returns the names under which a sheet files the row with these labels.
+	// keys returns the keys under which a result keeps the row with these labels.
 	keys(labels model.Metric) []string
-	// pick returns the subject's rows, with no request in two of them. It fails
-	// when a row may hold other traffic too, or when having no row proves nothing.
-	pick(ctx context.Context, s *subject, rows *sheet) (selection, error)
+	// pick returns the subject's rows, with no request in two of them. It fails when a
+	// row may hold other traffic too, or when a missing row does not prove that there is none.
+	pick(ctx context.Context, s *subject, answer *result) (selection, error)
+	// findCollisions makes every search for other routes that pick may make, so that a snapshot saves them.
+	findCollisions(ctx context.Context, s *subject) error
 }
 
-// exports describes a controller's metrics. A list of matchers is a list of
-// alternatives.
+// exports describes a controller's metrics. A series has to satisfy only one of a list of matchers.
 type exports struct {
 	counters, buckets []string
-	// bucketsPerSecond is 1000 for a histogram in milliseconds.
-	bucketsPerSecond float64
+	// unitsPerSecond is 1000 for a histogram in milliseconds.
+	unitsPerSecond float64
 	// labels tell one row from another.
 	labels []string
 	// only leaves out the series that belong to no route.
@@ -46,11 +35,10 @@ type exports struct {
 	within func(namespaces string) []string
 	// heartbeat is exported by each of the controller's pods, even with no traffic.
 	heartbeat series
-	// probes write queries about the controller's settings, by the part of the
-	// sheet that holds their answers.
+	// probes write queries that reveal the controller's settings.
 	probes map[part]func(q *query) string
-	// switchOn says how to get the metrics scraped.
-	switchOn string
+	// howToScrape says how to get the metrics scraped.
+	howToScrape string
 }
 
 // series is a metric's name, with any matchers.
@@ -73,7 +61,7 @@ type share struct {
 
 type shares []share
 
-// with adds a row once, however many ways lead to it.
+// with adds a row once, even if several backends lead to it.
 func (all shares) with(r *row, fraction float64, name string) shares {
 	if slices.ContainsFunc(all, func(s share) bool { return s.row == r }) {
 		return all
@@ -89,24 +77,23 @@ func (all shares) total() counts {
 	return total
 }
 
-// busiest chooses between views of the same requests, each of which may miss
-// some. An earlier view wins unless a later one sees clearly more, so that the
-// jitter between scrapes does not flip the choice.
-func busiest(views ...shares) shares {
+// busiest chooses between several counts of the same requests, each of which may miss some.
+// A later count wins only if it is clearly higher, so that jitter between scrapes does not flip the choice.
+func busiest(candidates ...shares) shares {
 	const clearly = 1.05
 	var best shares
-	for _, view := range views {
-		seen, most := view.total(), best.total()
+	for _, candidate := range candidates {
+		seen, most := candidate.total(), best.total()
 		if len(best) == 0 || seen.requests > clearly*most.requests || (most.idle() && !seen.idle()) {
-			best = view
+			best = candidate
 		}
 	}
 	return best
 }
 
-// own returns a label as the controller wrote it. A scrape that adds a label of
+// originalLabel returns a label as the controller wrote it. A scrape that adds a label of
 // the same name moves the controller's to exported_NAME.
-func own(labels model.Metric, name model.LabelName) string {
+func originalLabel(labels model.Metric, name model.LabelName) string {
 	if value := labels["exported_"+name]; value != "" {
 		return string(value)
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 )
 
 const noData = fault.FailedPrecondition
@@ -176,7 +177,7 @@ func TestIstio(t *testing.T) {
 		row("5", "source", "secret/secret"), row("5", "destination", "secret/secret"),
 	}
 	shop := routeYAML("HTTPRoute", "shop/shop", "edge", ruleTo("web"))
-	mesh := objectYAML(gatewayGroup+"/v1", "HTTPRoute", "shop/mesh", "", `spec: {parentRefs: [{group: "", kind: Service, name: web}], rules: [`+ruleTo("web")+"]}")
+	mesh := objectYAML(kinds.GatewayGroup+"/v1", "HTTPRoute", "shop/mesh", "", `spec: {parentRefs: [{group: "", kind: Service, name: web}], rules: [`+ruleTo("web")+"]}")
 	ingress := []string{ingressYAML("shop/shop", "istio", "a.example/=web")}
 	const web, route = "object=svc/web controller=istio", "object=HTTPRoute/shop"
 	runCases(t, []string{gatewayYAML("edge", "istio.io/gateway-controller"), gatewayYAML("inner", "istio.io/gateway-controller"), serviceYAML("shop/web")}, []readCase{

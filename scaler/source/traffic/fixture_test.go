@@ -16,6 +16,7 @@ import (
 	"github.com/farscale/farscale/scaler/backend/prometheus"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 )
@@ -116,12 +117,12 @@ func ingressClassYAML(name, controller string) string {
 
 // gatewayYAML is infra/NAME, with a class of the same name.
 func gatewayYAML(name, controller string) string {
-	return objectYAML(gatewayGroup+"/v1", "GatewayClass", "/"+name, "", "spec: {controllerName: "+controller+"}") + "\n---\n" +
-		objectYAML(gatewayGroup+"/v1", "Gateway", "infra/"+name, "", "spec: {gatewayClassName: "+name+"}")
+	return objectYAML(kinds.GatewayGroup+"/v1", "GatewayClass", "/"+name, "", "spec: {controllerName: "+controller+"}") + "\n---\n" +
+		objectYAML(kinds.GatewayGroup+"/v1", "Gateway", "infra/"+name, "", "spec: {gatewayClassName: "+name+"}")
 }
 
 func routeYAML(kind, id, gateway string, rules ...string) string {
-	return objectYAML(gatewayGroup+"/v1", kind, id, "", fmt.Sprintf("spec: {parentRefs: [{namespace: infra, name: %s}], rules: [%s]}", gateway, strings.Join(rules, ", ")))
+	return objectYAML(kinds.GatewayGroup+"/v1", kind, id, "", fmt.Sprintf("spec: {parentRefs: [{namespace: infra, name: %s}], rules: [%s]}", gateway, strings.Join(rules, ", ")))
 }
 
 func ruleTo(service string) string {
@@ -134,8 +135,8 @@ const (
 )
 
 func grantYAML(from string) string {
-	return objectYAML(gatewayGroup+"/v1beta1", "ReferenceGrant", "shop/grant", "",
-		fmt.Sprintf(`spec: {from: [{group: %s, kind: HTTPRoute, namespace: %s}], to: [{group: "", kind: Service}]}`, gatewayGroup, from))
+	return objectYAML(kinds.GatewayGroup+"/v1beta1", "ReferenceGrant", "shop/grant", "",
+		fmt.Sprintf(`spec: {from: [{group: %s, kind: HTTPRoute, namespace: %s}], to: [{group: "", kind: Service}]}`, kinds.GatewayGroup, from))
 }
 
 // readCase is one trigger in namespace shop. Nothing that it shows may hold the word "secret".

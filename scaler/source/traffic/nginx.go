@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/kube"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/route"
 )
 
 // nginx labels each request with its Ingress and Service, by their exact names.
@@ -17,6 +19,8 @@ import (
 type nginx struct{}
 
 const (
+	nginxName controllerName = "ingress-nginx"
+
 	nginxRequests = "nginx_ingress_controller_requests"
 	// partAnyHost shows that series have no host label, and so that every host is counted.
 	partAnyHost part = "any_host"
@@ -26,16 +30,22 @@ const (
 	nginxCountAllHosts = "start ingress-nginx with --metrics-per-host=false, or --metrics-per-undefined-host=true"
 )
 
-func (nginx) serves(r *route) bool { return r.isIngress() }
+func (nginx) description() description {
+	return description{
+		name: nginxName, classes: []string{"nginx"}, routes: []schema.GroupKind{kinds.Ingresses.GroupKind},
+		// A second install gets an id of its own, which usually contains the name.
+		hasID: func(id string) bool { return strings.Contains(id, "ingress-nginx") },
+	}
+}
 
 func (nginx) exports() exports {
 	return exports{
-		counters:         []string{nginxRequests},
-		buckets:          []string{"nginx_ingress_controller_request_duration_seconds_bucket"},
-		bucketsPerSecond: 1,
-		labels:           []string{"namespace", "exported_namespace", "ingress", "service", "exported_service", "canary"},
-		only:             `ingress!=""`,
-		failed:           []string{`status=~"5.."`},
+		counters:       []string{nginxRequests},
+		buckets:        []string{"nginx_ingress_controller_request_duration_seconds_bucket"},
+		unitsPerSecond: 1,
+		labels:         []string{"namespace", "exported_namespace", "ingress", "service", "exported_service", "canary"},
+		only:           `ingress!=""`,
+		failed:         []string{`status=~"5.."`},
 		within: func(namespaces string) []string {
 			return []string{fmt.Sprintf(`exported_namespace=~%q`, namespaces), fmt.Sprintf(`exported_namespace="",namespace=~%q`, namespaces)}
 		},
@@ -43,103 +53,116 @@ func (nginx) exports() exports {
 		probes: map[part]func(*query) string{
 			partAnyHost: func(q *query) string { return fmt.Sprintf("count(%s)", q.selector(nginxRequests, `host=""`)) },
 			partInstalls: func(q *query) string {
-				return fmt.Sprintf("count by (controller_class) (count_over_time(%s[%s]))", q.beat(), q.span())
+				return fmt.Sprintf("count by (controller_class) (count_over_time(%s[%s]))", q.heartbeatSelector(), q.span())
 			},
 		},
-		switchOn: "start it with --enable-metrics=true (chart: controller.metrics.enabled) and scrape its port 10254, or set controller: traefik if Traefik has taken over its class",
+		howToScrape: "start it with --enable-metrics=true (chart: controller.metrics.enabled) and scrape its port 10254, or set controller: traefik if Traefik has taken over its class",
 	}
 }
 
 func (nginx) keys(labels model.Metric) []string {
-	namespace := own(labels, "namespace")
+	namespace := originalLabel(labels, "namespace")
 	ingress := "ingress/" + namespace + "/" + string(labels["ingress"])
 	if canary := string(labels["canary"]); canary != "" && canary != "-" {
 		return []string{ingress, "canary/" + canary}
 	}
-	return []string{ingress, "service/" + namespace + "/" + own(labels, "service")}
+	return []string{ingress, "service/" + namespace + "/" + originalLabel(labels, "service")}
 }
 
-var nginxCanaries = naming{"nginx canary", func(h hop) []string {
-	if !h.route.canary || h.ref().service == "" {
+var nginxCanaries = route.Index{ID: "nginx canary", Names: func(b route.Backend) []string {
+	if !b.Route.Canary || b.Service().Name == "" {
 		return nil
 	}
-	return []string{h.route.Namespace + "-" + h.ref().service + "-" + h.ref().port}
+	return []string{b.Route.Namespace + "-" + b.Service().Name + "-" + b.Ref().Port}
 }}
 
-// A primary Ingress includes its canary's requests: a Rollout at full canary weight is not idle.
-func (n nginx) pick(ctx context.Context, s *subject, rows *sheet) (selection, error) {
+// findCollisions fails if another canary has the same label as one of the subject's.
+func (nginx) findCollisions(ctx context.Context, s *subject) error {
+	isOther := func(b route.Backend) (bool, error) { return !s.includes(b), nil }
+	for _, b := range s.backends {
+		for _, canary := range nginxCanaries.Names(b) {
+			if others, err := nginxCanaries.Find(ctx, s.Cluster, canary, isOther, kinds.Ingresses.GroupKind); err != nil {
+				return err
+			} else if len(others) > 0 {
+				return s.collidesWith(others[0].Route, nginxName, "set object to the canary's Service if they share it, or else rename that Service")
+			}
+		}
+	}
+	return nil
+}
+
+// pick counts a canary's requests for its primary Ingress too, because a Rollout at full canary weight is not idle.
+func (n nginx) pick(ctx context.Context, s *subject, answer *result) (selection, error) {
+	if err := n.findCollisions(ctx, s); err != nil {
+		return selection{}, err
+	}
 	var picked selection
 	key := "service/" + s.service.String()
 	if s.route != nil {
 		key = "ingress/" + s.route.Namespace + "/" + s.route.Name
 	}
-	for _, r := range rows.rows(key) {
-		name := fmt.Sprintf("%s to Service/%s", s, own(r.labels, "service"))
+	for _, r := range answer.rows(key) {
+		name := fmt.Sprintf("%s to Service/%s", s, originalLabel(r.labels, "service"))
 		if s.route == nil {
-			name = s.describe(&route{kind: kube.Ingresses.Kind, Meta: kube.Meta{Namespace: s.service.Namespace, Name: string(r.labels["ingress"])}})
+			ingress := &route.Route{Kind: kinds.Ingresses.GroupKind}
+			ingress.Namespace, ingress.Name = s.service.Namespace, string(r.labels["ingress"])
+			name = s.describe(ingress)
 		} else if len(r.labels["canary"]) > len("-") {
 			name = s.String() + " to its canary"
 		}
 		picked.shares = picked.shares.with(r, 1, name)
 	}
 
-	for _, h := range s.hops {
-		for _, canary := range nginxCanaries.names(h) {
-			hops, err := s.named(ctx, nginxCanaries, canary, kube.Ingresses.GroupKind)
-			if err != nil {
-				return selection{}, err
-			}
-			if i := slices.IndexFunc(hops, func(h hop) bool { return !s.wants(h) }); i >= 0 {
-				return selection{}, s.mixedWith(hops[i], nginxName, "set object to the canary's Service if they share it, or else rename that Service")
-			}
-			for _, r := range rows.rows("canary/" + canary) {
-				picked.shares = picked.shares.with(r, 1, s.describe(h.route)+", as a canary")
+	for _, b := range s.backends {
+		for _, canary := range nginxCanaries.Names(b) {
+			for _, r := range answer.rows("canary/" + canary) {
+				picked.shares = picked.shares.with(r, 1, s.describe(b.Route)+", as a canary")
 			}
 		}
 	}
-	if !slices.ContainsFunc(s.routes(), func(r *route) bool { return !r.canary }) {
+	if !slices.ContainsFunc(s.routes(), func(r *route.Route) bool { return !r.Canary }) {
 		picked.cannotWake = "ingress-nginx sends no request to a canary that has no pods"
 	}
 
-	if err := n.checkHosts(s, rows, len(picked.shares) > 0); err != nil || len(picked.shares) > 0 {
+	if err := n.checkHosts(s, answer, len(picked.shares) > 0); err != nil || len(picked.shares) > 0 {
 		return picked, err
 	}
-	return picked, n.checkInstall(ctx, s, rows)
+	return picked, n.checkInstall(ctx, s, answer)
 }
 
 // checkHosts guards against a default of ingress-nginx: it counts a request only if
 // some Ingress spells out its host.
-func (nginx) checkHosts(s *subject, rows *sheet, counted bool) error {
-	vague := 0
-	for _, h := range s.hops {
-		if host := h.route.rules[h.rule].host; host == "" || strings.HasPrefix(host, "*") {
-			vague++
+func (nginx) checkHosts(s *subject, answer *result, counted bool) error {
+	wildcards := 0
+	for _, b := range s.backends {
+		if host := b.Route.Rules[b.Rule].Host; host == "" || strings.HasPrefix(host, "*") {
+			wildcards++
 		}
 	}
-	if _, anyHost := rows.fact(partAnyHost); anyHost || vague == 0 || (counted && vague == len(s.hops)) {
+	if _, anyHost := answer.number(partAnyHost); anyHost || wildcards == 0 || (counted && wildcards == len(s.backends)) {
 		return nil
 	}
-	if vague == len(s.hops) {
+	if wildcards == len(s.backends) {
 		return fault.NoData("%s has no series, and ingress-nginx by default counts no request to a wildcard host or a rule without one: name the host, or %s and send a request",
 			s, nginxCountAllHosts)
 	}
-	s.evidence.Warn("HostNotCounted", "ingress-nginx by default counts no request to a wildcard host, or to a rule without a host", nginxCountAllHosts)
+	s.Evidence.Warn("HostNotCounted", "ingress-nginx by default counts no request to a wildcard host, or to a rule without a host", nginxCountAllHosts)
 	return nil
 }
 
-// checkInstall keeps one install's scrape from vouching for another's routes.
-func (nginx) checkInstall(ctx context.Context, s *subject, rows *sheet) error {
+// checkInstall fails if Prometheus scrapes only another install of ingress-nginx than the subject's.
+func (nginx) checkInstall(ctx context.Context, s *subject, answer *result) error {
 	for _, r := range s.routes() {
-		d, err := s.ingressDoor(ctx, r)
+		class, err := route.IngressClass(ctx, s.Cluster, r)
 		if err != nil {
 			return err
 		}
-		installs := rows.facts[partInstalls]
-		if d.controller == nginxName && d.id != "" && len(installs) > 0 && !slices.ContainsFunc(installs, func(install *model.Sample) bool {
+		p, installs := s.identify(class).provider, answer.probes[partInstalls]
+		if p != nil && p.describe().name == nginxName && class.Controller != "" && len(installs) > 0 && !slices.ContainsFunc(installs, func(install *model.Sample) bool {
 			id := string(install.Metric["controller_class"])
-			return id == d.id || !strings.Contains(id, "/") // Before 1.0, the label had the class's name.
+			return id == class.Controller || !strings.Contains(id, "/") // Before 1.0, the label had the class's name.
 		}) {
-			return fault.NoData("Prometheus scrapes an ingress-nginx, but not the one of class %s (%s): switch its metrics on, and scrape it too", fault.Quote(d.class), fault.Quote(d.id))
+			return fault.NoData("Prometheus scrapes an ingress-nginx, but not the one of class %s (%s): switch its metrics on, and scrape it too", fault.Quote(class.Name), fault.Quote(class.Controller))
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -95,11 +94,11 @@ func FuzzLabels(f *testing.F) {
 	request := &source.Request{Namespace: "shop", Cluster: kube.Reader{View: view}}
 	var subjects []*subject
 	for _, object := range []kube.Ref{{Kind: "HTTPRoute", Name: "shop"}, {Kind: "Service", Name: "web"}} {
-		kind, err := request.Cluster.KindNamed(f.Context(), object.Kind)
-		if err != nil {
-			f.Fatal(err)
+		t := &trigger{traffic: sourceAnswering(f, nil).(*traffic), object: object, measure: requests}
+		s, err := t.subject(f.Context(), request)
+		if err == nil {
+			err = s.load(f.Context())
 		}
-		s, err := (&trigger{object: object, measure: requests}).subject(f.Context(), request, kind)
 		if err != nil {
 			f.Fatal(err)
 		}
@@ -114,7 +113,7 @@ func FuzzLabels(f *testing.F) {
 			func(start string) bool { return strings.HasPrefix(label, start) })
 		for _, c := range []controller{traefik{}, envoy{}} {
 			for _, s := range subjects {
-				picked, err := c.pick(t.Context(), s, newSheet(c, answer))
+				picked, err := c.pick(t.Context(), s, newResult(c, answer))
 				if got := picked.shares.total().requests; err != nil || got > 4 || (got > 0 && !named) {
 					t.Errorf("%s through %T reads %v, %v", s, c, got, err)
 				}
@@ -142,38 +141,6 @@ func TestEverySelectorHasTheMatchers(t *testing.T) {
 					t.Errorf("%T selects %v", c, selector)
 				}
 			}
-		}
-	}
-}
-
-// Two pods' requests go into different buckets. The quantile of the sum lies
-// within the coarser buckets around the true one.
-func TestQuantileOfASum(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 500 {
-		var sum histogram
-		var all []float64
-		for _, step := range []float64{0.5, []float64{0.5, 0.25}[random.IntN(2)]} {
-			h := histogram{{bound: math.Inf(1)}}
-			for bound := 4.0; bound > 0; bound -= step {
-				h = append(h, bucket{bound: bound})
-			}
-			for range 1 + random.IntN(30) {
-				seconds := 4 * random.Float64()
-				all = append(all, seconds)
-				for i := range h {
-					if seconds <= h[i].bound {
-						h[i].rate++
-					}
-				}
-			}
-			sum = sum.plus(h.sorted())
-		}
-		slices.Sort(all)
-		q := 0.01 + 0.98*random.Float64()
-		top := math.Ceil(2*all[int(math.Ceil(q*float64(len(all))))-1]) / 2
-		if got, capped := sum.quantile(q); capped || got > top || got < top-0.5 {
-			t.Fatalf("quantile %v of %v is %v, want from %v to %v", q, all, got, top-0.5, top)
 		}
 	}
 }

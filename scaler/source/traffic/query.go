@@ -28,9 +28,12 @@ const (
 	partOldest  part = "oldest"
 	partScrapes part = "scrapes"
 	partDown    part = "down"
+
+	// partUnlabelled is a probe. It shows that requests are served, while no route at all has a series.
+	partUnlabelled part = "unlabelled"
 )
 
-// query writes the PromQL for one sheet. It uses nothing newer than Prometheus 2.26.
+// query writes the PromQL for one result. It uses nothing newer than Prometheus 2.26.
 type query struct {
 	exports
 	window time.Duration
@@ -111,37 +114,37 @@ func union(expression func(selector string) string, selectors []string) string {
 
 func (q *query) span() model.Duration { return model.Duration(q.window) }
 
-// rate comes before any sum, so that a restarted pod's counters do no harm. The
-// max counts once a pod that two jobs scrape.
+// rate takes rate() before any sum, so that a restarted pod's counters do no harm.
+// The max keeps a pod that two jobs scrape from counting twice.
 func (q *query) rate(selectors, labels []string) string {
 	rates := union(func(selector string) string { return fmt.Sprintf("rate(%s[%s])", selector, q.span()) }, selectors)
 	return fmt.Sprintf("sum by (%[1]s) (max without (job) (sum by (job,instance,%[1]s) (%[2]s)))", strings.Join(labels, ","), rates)
 }
 
-// firstSeen finds the counters that began within the window. One begins at 1, so
-// its first request has no rate. A counter that was in all of its pod's scrapes is
-// old, even if those began within the window.
+// firstSeen finds the counters that appeared within the window. A counter starts at 1, so its
+// first request has no rate. A counter that was in every scrape of its pod is not new, even if
+// those scrapes began within the window.
 func (q *query) firstSeen(selectors []string) string {
 	begun := union(func(selector string) string {
 		return fmt.Sprintf("(%[1]s > 0 unless %[1]s offset %[2]s unless count_over_time(%[1]s[%[2]s]) >= on (job,instance) group_left () max by (job,instance) (count_over_time(%[3]s[%[2]s])))",
-			selector, q.span(), q.beat())
+			selector, q.span(), q.heartbeatSelector())
 	}, selectors)
 	return fmt.Sprintf("count by (%s) (%s)", strings.Join(q.labels, ","), begun)
 }
 
-func (q *query) beat() string { return q.selector(q.heartbeat.name, q.heartbeat.matchers) }
+func (q *query) heartbeatSelector() string { return q.selector(q.heartbeat.name, q.heartbeat.matchers) }
 
 // scrapeParts ask how much of the window Prometheus saw. Where relabelling drops
 // the heartbeat, any route's counter shows that the controller is scraped.
 func (q *query) scrapeParts() map[part]string {
 	step := model.Duration(stepOf(q.window))
-	times := fmt.Sprintf("max(timestamp(%s) > time() - %v)[%s:%s]", q.beat(), stepOf(q.window).Seconds(), q.span(), step)
+	times := fmt.Sprintf("max(timestamp(%s) > time() - %v)[%s:%s]", q.heartbeatSelector(), stepOf(q.window).Seconds(), q.span(), step)
 	newest := func(selector string) string { return fmt.Sprintf("max(timestamp(%s))", selector) }
 	return map[part]string{
-		partNewest:  fmt.Sprintf("time() - (%s or max_over_time(%s) or %s)", newest(q.beat()), times, union(newest, q.selectors(q.counters, []string{""}))),
+		partNewest:  fmt.Sprintf("time() - (%s or max_over_time(%s) or %s)", newest(q.heartbeatSelector()), times, union(newest, q.selectors(q.counters, []string{""}))),
 		partOldest:  fmt.Sprintf("time() - min_over_time(%s)", times),
-		partScrapes: fmt.Sprintf("max(count_over_time(%s[%s]))", q.beat(), q.span()),
-		partDown:    fmt.Sprintf("count(%s == 0 and on (job,instance) last_over_time(%s[15m]))", q.selector("up"), q.beat()),
+		partScrapes: fmt.Sprintf("max(count_over_time(%s[%s]))", q.heartbeatSelector(), q.span()),
+		partDown:    fmt.Sprintf("count(%s == 0 and on (job,instance) last_over_time(%s[15m]))", q.selector("up"), q.heartbeatSelector()),
 	}
 }
 

@@ -1,82 +1,27 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
-	"github.com/prometheus/common/model"
-
-	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/kube"
+	"github.com/farscale/farscale/scaler/internal/route"
 	"github.com/farscale/farscale/scaler/source"
-	"github.com/farscale/farscale/scaler/source/traffic/gwin"
 )
 
-// Read implements source.Trigger.
-func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Reading, error) {
-	kind, err := request.Cluster.KindNamed(ctx, t.object.Kind)
+// Read implements source.Trigger. It adds up the controllers, because each request enters through one of them.
+func (t *trigger) Read(ctx context.Context, request *source.Request) (reading source.Reading, err error) {
+	s, err := t.subject(ctx, request)
 	if err != nil {
-		return source.Reading{}, err
+		return reading, err
 	}
-	if !slices.Contains(routeKinds, kind.GroupKind) && kind.GroupKind != kube.Services.GroupKind && kind.GroupKind != backendGroupKind {
-		return source.Reading{}, fault.Invalid("%s has no traffic to read: set object to an Ingress, HTTPRoute, GRPCRoute, Service or IngressBackendGroup", kind.QualifiedResource())
-	}
-
-	cloud := gwin.Query{
-		Kind: kind, Name: t.object.Name, Measure: string(t.measure), Rule: t.rule, Backend: t.backend, Quantile: t.quantile, Window: t.window,
-	}
-	attached := t.controller == gwinName
-	if t.controller == "" {
-		if attached, err = t.balancer.Attached(ctx, request, cloud); err != nil {
-			return source.Reading{}, err
-		}
-	}
-	if attached {
-		return t.balancer.Read(ctx, request, cloud)
-	}
-	if kind.GroupKind == backendGroupKind {
-		return source.Reading{}, fault.Invalid("an IngressBackendGroup is Gwin's: remove controller")
-	}
-
-	s, err := t.subject(ctx, request, kind)
+	serving, err := s.findProviders(ctx)
 	if err != nil {
-		return source.Reading{}, err
+		return reading, err
 	}
-	names := []controllerName{t.controller}
-	if t.controller == "" {
-		if names, err = s.detect(ctx); err != nil {
-			return source.Reading{}, err
-		}
-	}
-	if t.controller != "" && s.evidence != nil {
-		s.doubt(ctx, t.controller)
-	}
-	if names[0] == gwinName {
-		return t.balancer.Read(ctx, request, cloud)
-	}
-	if t.backend != "" {
-		return source.Reading{}, fault.Invalid("remove backend: %s", backendIsGwins)
-	}
-	return t.readAll(ctx, s, names, request.ActivationSet)
-}
-
-// flow is the subject's traffic through one controller.
-type flow struct {
-	value float64
-	at    time.Time
-	// stirred says that there was a request, or for errors a failed one, whatever the value.
-	stirred    bool
-	cannotWake string
-}
-
-// readAll adds up controllers, since each request enters through one of them.
-func (t *trigger) readAll(ctx context.Context, s *subject, names []controllerName, activationSet bool) (source.Reading, error) {
-	var reading source.Reading
 	var cannotWake []string
-	for _, name := range names {
-		f, err := t.readThrough(ctx, *s, name)
+	for _, p := range serving {
+		f, err := p.read(ctx, s)
 		if err != nil {
 			return source.Reading{}, err
 		}
@@ -88,113 +33,43 @@ func (t *trigger) readAll(ctx context.Context, s *subject, names []controllerNam
 		if reading.At.IsZero() || f.at.Before(reading.At) {
 			reading.At = f.at
 		}
-		// Whoever sets a threshold means stray requests not to wake the workload.
-		if f.stirred && !activationSet {
+		// A user who sets a threshold does not want a single request to wake the workload.
+		if f.sawRequest && !request.ActivationSet {
 			reading.Activity = source.Active
 		}
 		cannotWake = append(cannotWake, f.cannotWake)
 	}
 	if reading.Activity == source.Active && reading.Value == 0 {
-		s.evidence.Stepf("a first request has arrived: it has no rate yet, but makes the trigger active")
+		s.Evidence.Stepf("a first request has arrived: it has no rate yet, but makes the trigger active")
 	}
-	if s.evidence != nil && !slices.Contains(cannotWake, "") {
-		s.evidence.CannotWake = cannotWake[0]
+	if s.Evidence != nil && !slices.Contains(cannotWake, "") {
+		s.Evidence.CannotWake = cannotWake[0]
 	}
 	return reading, nil
 }
 
-// readThrough takes a copy of the subject, to narrow it to what the controller serves.
-func (t *trigger) readThrough(ctx context.Context, s subject, name controllerName) (flow, error) {
-	c := t.controllers[name]
-	s.hops = slices.DeleteFunc(slices.Clone(s.hops), func(h hop) bool { return !c.serves(h.route) })
-	switch {
-	case s.route != nil && !c.serves(s.route):
-		return flow{}, fault.Invalid("%s serves no %s: correct controller, or the route's class", name, s.route.kind)
-	case s.route == nil && len(s.hops) == 0 && name != istioName:
-		return flow{}, fault.NoData("no route of a kind that %s serves leads to %s: create one, or correct controller", name, &s)
-	}
-	server, err := t.servers.Named(t.server)
+// ReadObjects implements source.Remote.
+func (t *trigger) ReadObjects(ctx context.Context, request *source.Request) error {
+	s, err := t.subject(ctx, request)
 	if err != nil {
-		return flow{}, err
+		return err
 	}
-	key := sheetKey{server, name, t.window, t.measure == latency, scopeOf(t.window, &s)}
-	answer, err := t.sheets.get(ctx, &s, c, key)
-	if err != nil {
-		return flow{}, err
-	}
-	scraped, err := answer.Value.scrapes(c, key, t.sheets.freshness.ControllerScrape)
-	if err != nil {
-		return flow{}, err
-	}
-	picked, err := c.pick(ctx, &s, answer.Value)
-	if err != nil {
-		return flow{}, err
-	}
-	if s.evidence != nil {
-		t.explain(&s, name, answer.Value, picked.shares, scraped)
-	}
-
-	total := picked.shares.total()
-	f := flow{at: answer.At.Add(-scraped.age), stirred: total.firstRequest, cannotWake: picked.cannotWake}
-	switch t.measure {
-	case requests:
-		f.value = total.requests / scraped.seen
-	case failures:
-		f.value, f.stirred = total.errors/scraped.seen, total.firstError
-	case latency:
-		f.stirred = !total.idle()
-		f.value, err = t.latencyOf(&s, name, picked.shares)
-	}
-	return f, err
-}
-
-func (t *trigger) latencyOf(s *subject, name controllerName, picked shares) (float64, error) {
-	exported := t.controllers[name].exports()
-	var all histogram
-	for _, share := range picked {
-		if share.buckets.complete() {
-			all = all.plus(share.buckets)
+	// The caller's other routes are saved too, so that a trigger on one of them can be tried
+	// offline. This reading does not depend on them, and the snapshot warns of any failure.
+	for _, kind := range route.Kinds {
+		routes, _ := route.List(ctx, request.Cluster, kind, request.Caller.Namespace)
+		for _, r := range routes {
+			_, _ = s.classesOf(ctx, r)
 		}
 	}
-	if len(all) == 0 {
-		if picked.total().requests == 0 {
-			return 0, nil
+	serving, err := s.findProviders(ctx)
+	for _, p := range t.providers {
+		if slices.Contains(serving, p) {
+			err = cmp.Or(err, p.readObjects(ctx, s))
+		} else if t.named == nil && p.describe().attaches {
+			// The object may turn out to be attached once the backend is configured. If it is not, this fails.
+			_ = p.readObjects(ctx, s)
 		}
-		return 0, fault.NoData("%s has requests, but Prometheus has no histogram of their latency: let %s export %s, and keep it in the scrape as classic buckets",
-			s, name, exported.buckets[0])
 	}
-	value, capped := all.quantile(t.quantile)
-	value /= exported.bucketsPerSecond
-	s.evidence.Stepf("the %v quantile through %s is %s s", t.quantile, name, source.Number(value))
-	if capped {
-		s.evidence.Warn("LatencyAboveBuckets",
-			fmt.Sprintf("the latency is above the highest bucket of %s, %s s, and reads as that", name, source.Number(value)),
-			"give the controller's histogram buckets well above targetValue")
-	}
-	return value, nil
-}
-
-func (t *trigger) explain(s *subject, name controllerName, rows *sheet, picked shares, scraped scrapes) {
-	for _, share := range picked {
-		note := source.Number(share.fraction*share.requests) + " requests a second"
-		if t.measure == failures {
-			note = source.Number(share.errors) + " errors in " + note
-		}
-		if share.fraction < 1 {
-			note += fmt.Sprintf(", estimated from its weight of %s%%", source.Number(100*share.fraction))
-		}
-		s.evidence.Count(share.name, note)
-	}
-	if len(picked) == 0 {
-		s.evidence.Stepf("%s is being scraped and has no series for %s, which reads as 0", name, s)
-	}
-	if scraped.seen < 1 && t.measure != latency {
-		s.evidence.Stepf("Prometheus saw %s for only %s%% of the last %s, so the rates are divided by that",
-			name, source.Number(100*scraped.seen), model.Duration(t.window))
-	}
-	if down, found := rows.fact(partDown); found {
-		s.evidence.Warn("ControllerPartlyScraped",
-			fmt.Sprintf("Prometheus fails to scrape %v of the pods of %s, whose requests are not counted", down, name),
-			"unless those pods are shutting down, see their errors on Prometheus's page of targets")
-	}
+	return err
 }

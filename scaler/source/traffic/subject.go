@@ -5,180 +5,161 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/route"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
 // subject is what one reading counts: a route, one of its rules, or a Service.
 type subject struct {
-	topology
-	measure  measure
-	evidence *source.Evidence
-	// caller is the one namespace whose other objects messages may name.
-	caller string
+	*trigger
+	*source.Request
+	kind kube.Kind
 
-	// Either route is set, with a rule or none; or service is.
-	route   *route
+	// load sets either route and rule, or service.
+	route   *route.Route
 	rule    int
 	service types.NamespacedName
-	// hops are the ways that its requests take.
-	hops []hop
+	// backends are those that get the subject's requests.
+	backends []route.Backend
 }
 
-func (t *trigger) subject(ctx context.Context, request *source.Request, kind kube.Kind) (s *subject, err error) {
-	s = &subject{topology: topology{request.Cluster.Except(kube.RouteCollisions)}, measure: t.measure, evidence: request.Evidence, caller: request.Caller.Namespace, rule: none}
-	if t.rule != "" && kind.Group != gatewayGroup {
-		return nil, fault.Invalid("remove rule: only an HTTPRoute or a GRPCRoute has named rules")
-	}
-	if kind.GroupKind == kube.Services.GroupKind {
-		if _, err := get(ctx, s.topology, kind.GroupKind, serviceShape, request.Namespace, t.object.Name); err != nil {
-			return nil, err
-		}
-		s.service = types.NamespacedName{Namespace: request.Namespace, Name: t.object.Name}
-		if t.controller != istioName { // A mesh counts by Service, and needs no route.
-			s.hops, err = s.named(ctx, byService, s.service.String(), routeKinds...)
-		}
-		return s, err
-	}
-
-	if s.route, err = get(ctx, s.topology, kind.GroupKind, shapeOf(kind.GroupKind), request.Namespace, t.object.Name); err != nil {
+func (t *trigger) subject(ctx context.Context, request *source.Request) (*subject, error) {
+	kind, err := request.Cluster.KindNamed(ctx, t.object.Kind)
+	if err != nil {
 		return nil, err
 	}
-	if t.rule != "" {
-		if s.rule, err = s.route.ruleNamed(t.rule); err != nil {
-			return nil, err
-		}
+	if !slices.Contains(t.kinds, kind.GroupKind) {
+		return nil, fault.Invalid("%s has no traffic to read: set object to an %s", kind.QualifiedResource(), t.kindNames)
 	}
-	s.hops, err = s.permitted(ctx, slices.DeleteFunc(s.route.hops(), func(h hop) bool { return !s.wants(h) }))
-	return s, err
+	return &subject{trigger: t, Request: request, kind: kind, rule: route.None}, nil
 }
 
-func (r *route) ruleNamed(name string) (int, error) {
-	var names []string
-	for i, rule := range r.rules {
-		if rule.name == name {
-			return i, nil
+// load reads the object, and finds its backends.
+func (s *subject) load(ctx context.Context) (err error) {
+	if s.ruleName != "" && s.kind.Group != kinds.GatewayGroup {
+		return fault.Invalid("remove rule: only an HTTPRoute or a GRPCRoute has named rules")
+	}
+	if s.kind.GroupKind == kinds.Services.GroupKind {
+		s.service = types.NamespacedName{Namespace: s.Namespace, Name: s.object.Name}
+		_, err = route.GetService(ctx, s.Cluster, s.Namespace, s.object.Name)
+		if err == nil && (s.named == nil || !s.named.describe().mesh) {
+			s.backends, err = route.ByService.Find(ctx, s.Cluster, s.service.String(), nil, route.Kinds...)
 		}
-		if rule.name != "" {
-			names = append(names, rule.name)
+		return err
+	}
+	if s.route, err = route.Get(ctx, s.Cluster, s.kind, s.Namespace, s.object.Name); err != nil {
+		return err
+	}
+	if s.rule, err = s.route.RuleNamed(s.ruleName, "set the rule's name in spec.rules"); err != nil {
+		return err
+	}
+	for _, b := range slices.DeleteFunc(s.route.Backends(), func(b route.Backend) bool { return !s.includes(b) }) {
+		if permitted, err := route.Permitted(ctx, s.Cluster, b); err != nil {
+			return err
+		} else if permitted {
+			s.backends = append(s.backends, b)
 		}
 	}
-	if len(names) == 0 {
-		return none, fault.Invalid("%s has no named rules: set the rule's name in spec.rules, or remove rule", r)
-	}
-	return none, fault.Invalid("%s has no rule %s: %s", r, fault.Quote(name), fault.Hint(name, names))
+	return nil
 }
 
 func (s *subject) String() string {
 	switch {
 	case s.route == nil:
 		return "Service/" + s.service.Name
-	case s.rule != none:
-		return fmt.Sprintf("rule %s of %s", s.route.rules[s.rule].name, s.route)
+	case s.rule != route.None:
+		return fmt.Sprintf("rule %s of %s", s.route.Rules[s.rule].Name, s.route)
 	}
 	return s.route.String()
 }
 
-// wants reports whether the requests that take a hop are the subject's.
-func (s *subject) wants(h hop) bool {
+// includes reports whether a backend's requests are the subject's.
+func (s *subject) includes(b route.Backend) bool {
 	if s.route == nil {
-		return h.service() == s.service
+		return b.Service() == s.service
 	}
-	return h.route.is(s.route) && (s.rule == none || s.rule == h.rule)
+	return b.Route.Is(s.route) && s.includesRule(b.Rule)
 }
 
-// is goes by name, since a route can be edited in the middle of a reading.
-func (r *route) is(other *route) bool {
-	return r.Name == other.Name && r.Namespace == other.Namespace && r.kind == other.kind
-}
+func (s *subject) includesRule(index int) bool { return s.rule == route.None || s.rule == index }
 
 // routes returns each of the subject's routes once.
-func (s *subject) routes() []*route {
+func (s *subject) routes() []*route.Route {
 	if s.route != nil {
-		return []*route{s.route}
+		return []*route.Route{s.route}
 	}
-	var routes []*route
-	for _, h := range s.hops {
-		routes = append(routes, h.route)
+	var routes []*route.Route
+	for _, b := range s.backends {
+		routes = append(routes, b.Route)
 	}
 	return slices.Compact(routes)
 }
 
-// namespaces returns all whose names the subject's series may carry.
+// namespaces returns every namespace that the subject's series may name.
 func (s *subject) namespaces() []string {
-	names := []string{s.service.Namespace}
-	if s.route != nil {
-		names[0] = s.route.Namespace
-	}
-	for _, h := range s.hops {
-		names = append(names, h.route.Namespace, h.service().Namespace)
+	names := []string{s.Namespace}
+	for _, b := range s.backends {
+		names = append(names, b.Route.Namespace, b.Service().Namespace)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// describe names a route, if the caller may know of it.
-func (s *subject) describe(r *route) string {
-	if r.Namespace == s.caller || (s.route != nil && r.is(s.route)) {
+// describe names a route only if it is the subject, or in the caller's namespace.
+func (s *subject) describe(r *route.Route) string {
+	if r.Namespace == s.Caller.Namespace || (s.route != nil && r.Is(s.route)) {
 		return r.String()
 	}
 	return "a route in another namespace"
 }
 
-func (s *subject) describeRule(r *route, index int) string {
+func (s *subject) describeRule(r *route.Route, index int) string {
 	return fmt.Sprintf("%s, rules[%d]", s.describe(r), index)
 }
 
-// rivals returns the hops that are not the subject's, and that a controller may serve.
-func (s *subject) rivals(ctx context.Context, name controllerName, hops []hop) ([]hop, error) {
-	hops = slices.DeleteFunc(hops, s.wants)
-	if len(hops) == 0 || s.route == nil {
-		return hops, nil
-	}
-	// If the subject's own class points elsewhere, classes prove nothing here.
-	if misled, err := s.elsewhere(ctx, s.route, name); misled || err != nil {
-		return hops, err
-	}
-	var rivals []hop
-	for _, h := range hops {
-		if gone, err := s.elsewhere(ctx, h.route, name); err != nil {
-			return nil, err
-		} else if !gone {
-			rivals = append(rivals, h)
+// collisions returns the backends under a name that are not the subject's, and that a controller may serve.
+func (s *subject) collisions(ctx context.Context, controller controllerName, by route.Index, name string, of ...schema.GroupKind) ([]route.Backend, error) {
+	return by.Find(ctx, s.Cluster, name, func(b route.Backend) (bool, error) {
+		if s.includes(b) || s.route == nil {
+			return !s.includes(b), nil
 		}
-	}
-	return rivals, nil
+		// If the subject's own class names another controller, the other route's class proves nothing.
+		if classAgrees, err := s.mayServe(ctx, controller, s.route); !classAgrees || err != nil {
+			return true, err
+		}
+		return s.mayServe(ctx, controller, b.Route)
+	}, of...)
 }
 
-// mixedWith is the fault for series that hold a rival's requests too.
-func (s *subject) mixedWith(rival hop, name controllerName, advice string) error {
-	other := s.describe(rival.route)
-	if s.route != nil && rival.route.is(s.route) {
-		other = "its other rules"
+// collidesWith is the fault for series that hold another route's requests too.
+func (s *subject) collidesWith(other *route.Route, name controllerName, advice string) error {
+	theirs := s.describe(other)
+	if s.route != nil && other.Is(s.route) {
+		theirs = "its other rules"
 	}
-	return fault.NoData("the metrics of %s cannot tell the requests of %s from those of %s: %s", name, s, other, advice)
+	return fault.NoData("the metrics of %s cannot tell the requests of %s from those of %s: %s", name, s, theirs, advice)
 }
 
-// fractionOfRule returns the subject's part of a rule's requests, which is by
-// weight for one Service among several. Errors and latency do not split that way.
-func (s *subject) fractionOfRule(r *route, index int, name controllerName) (float64, error) {
-	if s.route != nil {
-		if s.wants(hop{r, index, none}) {
-			return 1, nil
-		}
-		return 0, nil
-	}
-	if index >= len(r.rules) {
+// fractionOfRule returns the subject's part of the requests to a rule of one of its routes.
+// One Service among several gets a part by weight. Errors and latency cannot be split that way.
+func (s *subject) fractionOfRule(r *route.Route, index int, name controllerName) (float64, error) {
+	switch {
+	case s.route != nil && s.includesRule(index):
+		return 1, nil
+	case s.route != nil, index >= len(r.Rules):
 		return 0, nil
 	}
 	var ours, all float64
-	for i, backend := range r.rules[index].backends {
-		all += float64(backend.weight)
-		if s.wants(hop{r, index, i}) {
-			ours += float64(backend.weight)
+	for i, ref := range r.Rules[index].Refs {
+		all += float64(ref.Weight)
+		if s.includes(route.Backend{Route: r, Rule: index, Index: i}) {
+			ours += float64(ref.Weight)
 		}
 	}
 	switch {

@@ -9,21 +9,23 @@ import (
 	"strings"
 
 	"github.com/prometheus/common/model"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/kube"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/route"
 )
 
-// traefik counts a request twice: for its service, by default, and for its router,
-// if asked to. Routes may share a service, and only a router counts at zero replicas.
+// traefik can count a request twice: for its service by default, and for its router
+// with addRoutersLabels. Routes may share a service, and only a router counts at zero replicas.
 type traefik struct{}
 
 const (
+	traefikName controllerName = "traefik"
+
 	traefikServiceRequests = "traefik_service_requests_total"
 	traefikRouterRequests  = "traefik_router_requests_total"
 
-	// The keys of a sheet begin with one of these; alone, it has all the rows of the sort.
+	// Each key of a result begins with one of these families. The family alone is the key of all its rows.
 	ofRouters  = "router/"
 	ofServices = "service/"
 
@@ -31,16 +33,21 @@ const (
 	traefikRename       = "Traefik joins namespaces and names with hyphens, and these come out alike, so rename the route or its Service"
 )
 
-func (traefik) serves(*route) bool { return true }
+func (traefik) description() description {
+	return description{
+		name: traefikName, classes: []string{"traefik"}, routes: route.Kinds, replaces: nginxName,
+		hasID: func(id string) bool { return strings.HasPrefix(id, "traefik.io/") },
+	}
+}
 
 func (traefik) exports() exports {
 	return exports{
-		counters:         []string{traefikServiceRequests, traefikRouterRequests},
-		buckets:          []string{"traefik_service_request_duration_seconds_bucket", "traefik_router_request_duration_seconds_bucket"},
-		bucketsPerSecond: 1,
-		labels:           []string{"router", "service", "exported_service"},
-		// A gRPC call has its status for a code. 2 is left out: Traefik also writes it
-		// for a call whose status came in a trailer, as that of a good one does.
+		counters:       []string{traefikServiceRequests, traefikRouterRequests},
+		buckets:        []string{"traefik_service_request_duration_seconds_bucket", "traefik_router_request_duration_seconds_bucket"},
+		unitsPerSecond: 1,
+		labels:         []string{"router", "service", "exported_service"},
+		// For a gRPC call, code is its status. 2 is left out, because Traefik also writes 2
+		// when the status came in a trailer, as it does for a successful call.
 		failed: []string{`code=~"5..|4|1[2-5]"`},
 		within: func(namespaces string) []string {
 			pattern := "(.+-)?(" + strings.ReplaceAll(namespaces, "-", "-*") + "|default)-.+"
@@ -53,25 +60,25 @@ func (traefik) exports() exports {
 					q.selector("traefik_entrypoint_requests_total", `code=~"2.."`), q.selector(traefikServiceRequests), q.selector(traefikRouterRequests), q.span())
 			},
 		},
-		switchOn: "start it with --metrics.prometheus=true, and scrape its metrics entry point",
+		howToScrape: "start it with --metrics.prometheus=true, and scrape its metrics entry point",
 	}
 }
 
-// stemKey differs from the key of a service whose label spells the stem.
-func stemKey(sort, stem string) string { return "stem " + sort + stem }
+// prefixKey cannot equal the key of a service, even one whose label is just the prefix.
+func prefixKey(family, prefix string) string { return "prefix " + family + prefix }
 
 func (traefik) keys(labels model.Metric) []string {
-	sort, service := ofServices, own(labels, "service")
+	family, service := ofServices, originalLabel(labels, "service")
 	if labels["router"] != "" {
-		sort = ofRouters
+		family = ofRouters
 	}
-	keys := []string{sort, sort + service}
+	keys := []string{family, family + service}
 	if strings.HasSuffix(service, nginxProvider) {
 		keys = append(keys, nginxProvider)
 	}
 	if name, ok := parseRuleName(cmp.Or(string(labels["router"]), service)); ok {
-		for _, stem := range name.stems {
-			keys = append(keys, stemKey(sort, stem))
+		for _, prefix := range name.prefixes {
+			keys = append(keys, prefixKey(family, prefix))
 		}
 	}
 	return keys
@@ -80,18 +87,18 @@ func (traefik) keys(labels model.Metric) []string {
 // sharedService is the fault of a service whose series hold other routes' requests.
 type sharedService struct {
 	error
-	// routed says that the routers' series can be trusted to split them.
-	routed bool
+	// hasRouters says that the routers' series can be trusted to split them.
+	hasRouters bool
 }
 
 func (e sharedService) Unwrap() error { return e.error }
 
-func (t traefik) pick(ctx context.Context, s *subject, rows *sheet) (selection, error) {
-	if _, found := rows.fact(partUnlabelled); found {
+func (t traefik) pick(ctx context.Context, s *subject, answer *result) (selection, error) {
+	if _, found := answer.number(partUnlabelled); found {
 		return selection{}, fault.NoData("Traefik serves requests, but Prometheus has none by service or by router: %s, and keep %s in the scrape", traefikCountRouters, traefikRouterRequests)
 	}
-	routers, routersErr := t.byRouter(ctx, s, rows)
-	services, servicesErr := t.byService(ctx, s, rows)
+	routers, routersErr := t.byRouter(ctx, s, answer)
+	services, servicesErr := t.byService(ctx, s, answer)
 	shared, isShared := errors.AsType[sharedService](servicesErr)
 
 	var picked selection
@@ -100,66 +107,66 @@ func (t traefik) pick(ctx context.Context, s *subject, rows *sheet) (selection, 
 		picked.shares = busiest(routers, services)
 	case routersErr == nil && servicesErr == nil:
 		picked.shares = busiest(services, routers)
-	case routersErr == nil && isShared && shared.routed:
+	case routersErr == nil && isShared && shared.hasRouters:
 		picked.shares = routers
-	case servicesErr == nil && fault.ClassOf(routersErr) == fault.FailedPrecondition && rows.has(ofServices):
+	case servicesErr == nil && fault.ClassOf(routersErr) == fault.FailedPrecondition && answer.has(ofServices):
 		picked.shares = services
 	default:
 		return selection{}, cmp.Or(routersErr, servicesErr)
 	}
 
-	if len(routers) == 0 && (len(picked.shares) > 0 || (rows.has(ofServices) && !rows.has(ofRouters))) {
+	if len(routers) == 0 && (len(picked.shares) > 0 || (answer.has(ofServices) && !answer.has(ofRouters))) {
 		picked.cannotWake = "Traefik counts no request for a service that has no pods, and has no router metrics for this one: " + traefikCountRouters
-	} else if slices.ContainsFunc(s.routes(), (*route).isIngress) {
-		s.evidence.Stepf("to wake an Ingress from zero, Traefik needs both addRoutersLabels and allowEmptyServices")
+	} else if slices.ContainsFunc(s.routes(), (*route.Route).IsIngress) {
+		s.Evidence.Stepf("to wake an Ingress from zero, Traefik needs both addRoutersLabels and allowEmptyServices")
 	}
 	return picked, nil
 }
 
-func (t traefik) byRouter(ctx context.Context, s *subject, rows *sheet) (shares, error) {
-	found, err := t.byRule(ctx, s, rows, ofRouters)
+func (t traefik) byRouter(ctx context.Context, s *subject, answer *result) (shares, error) {
+	found, err := t.byRule(ctx, s, answer, ofRouters)
 	if err != nil {
 		return nil, err
 	}
-	for _, h := range s.hops {
-		for _, r := range t.ingressRouters(h, rows) {
-			rivals, err := t.rivalsFor(ctx, s, own(r.labels, "service"))
+	for _, b := range s.backends {
+		for _, r := range t.ingressRouters(b, answer) {
+			others, err := t.sharingService(ctx, s, originalLabel(r.labels, "service"))
 			if err != nil {
 				return nil, err
 			}
-			for _, rival := range rivals {
-				if router, _ := traefikIngressNames(rival); isIngressRouter(string(r.labels["router"]), router) {
-					return nil, s.mixedWith(rival, traefikName, traefikRename)
+			for _, other := range others {
+				if router, _ := traefikIngressNames(other); isIngressRouter(string(r.labels["router"]), router) {
+					return nil, s.collidesWith(other.Route, traefikName, traefikRename)
 				}
 			}
-			found = found.with(r, 1, fmt.Sprintf("the router of %s to Service/%s", s.describe(h.route), h.ref().service))
+			found = found.with(r, 1, fmt.Sprintf("the router of %s to Service/%s", s.describe(b.Route), b.Service().Name))
 		}
 	}
 	return found, nil
 }
 
 // ingressRouters finds them by their service, whose name is exact.
-func (traefik) ingressRouters(h hop, rows *sheet) []*row {
-	if !h.route.isIngress() {
+func (traefik) ingressRouters(b route.Backend, answer *result) []*row {
+	if !b.Route.IsIngress() {
 		return nil
 	}
-	router, service := traefikIngressNames(h)
+	router, service := traefikIngressNames(b)
 	if router == "" {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(rows.rows(ofRouters+service)), func(r *row) bool { return !isIngressRouter(string(r.labels["router"]), router) })
+	return slices.DeleteFunc(slices.Clone(answer.rows(ofRouters+service)), func(r *row) bool { return !isIngressRouter(string(r.labels["router"]), router) })
 }
 
-// byRule returns the rows of a sort that are named after a Gateway API rule.
-func (t traefik) byRule(ctx context.Context, s *subject, rows *sheet, sort string) (shares, error) {
+// byRule returns the rows of a family that are named after a Gateway API rule.
+func (t traefik) byRule(ctx context.Context, s *subject, answer *result, family string) (shares, error) {
 	var found shares
 	for _, r := range s.routes() {
-		for _, stem := range traefikStems.names(hop{route: r}) {
-			for _, row := range rows.rows(stemKey(sort, stem)) {
-				name, _ := parseRuleName(cmp.Or(string(row.labels["router"]), own(row.labels, "service")))
+		for _, prefix := range routerPrefixes(r) {
+			for _, row := range answer.rows(prefixKey(family, prefix)) {
+				name, _ := parseRuleName(cmp.Or(string(row.labels["router"]), originalLabel(row.labels, "service")))
 				fraction, err := t.fractionOf(s, r, name)
 				if err == nil && fraction > 0 {
-					err = t.checkStems(ctx, s, r, name.stems)
+					err = t.checkRouter(ctx, s, r, name)
 					found = found.with(row, fraction, s.describeRule(r, name.rule))
 				}
 				if err != nil {
@@ -171,90 +178,116 @@ func (t traefik) byRule(ctx context.Context, s *subject, rows *sheet, sort strin
 	return found, nil
 }
 
-func (traefik) fractionOf(s *subject, r *route, name ruleName) (float64, error) {
-	if name.backend == none {
+func (traefik) fractionOf(s *subject, r *route.Route, name ruleName) (float64, error) {
+	if name.backend == route.None {
 		return s.fractionOfRule(r, name.rule, traefikName)
 	}
-	// The name, unlike the place, is still right after the backends were reordered.
-	if s.wants(hop{r, name.rule, none}) || (s.route == nil && name.service == s.service.Namespace+"-"+s.service.Name) {
+	// Compare the Service's name, because its position is wrong after the backends are reordered.
+	if (s.route != nil && s.includesRule(name.rule)) || (s.route == nil && name.service == s.service.Namespace+"-"+s.service.Name) {
 		return 1, nil
 	}
 	return 0, nil
 }
 
-// checkStems counts a route with a forbidden backend too: it still gets its routers.
-func (traefik) checkStems(ctx context.Context, s *subject, r *route, stems []string) error {
-	for _, stem := range stems {
-		hops, err := s.written(ctx, traefikStems, stem, schema.GroupKind{Group: gatewayGroup, Kind: r.kind})
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(hops, func(h hop) bool { return !h.route.is(r) }); i >= 0 {
-			return s.mixedWith(hops[i], traefikName, traefikRename)
+// checkRouter fails if a router's name can belong to another route too.
+func (t traefik) checkRouter(ctx context.Context, s *subject, r *route.Route, name ruleName) error {
+	others, err := t.similarRoutes(ctx, s, r)
+	for _, prefix := range name.prefixes {
+		for _, other := range others {
+			if slices.Contains(routerPrefixes(other.Route), prefix) {
+				return s.collidesWith(other.Route, traefikName, traefikRename)
+			}
 		}
 	}
-	return nil
+	return err
 }
 
-func (t traefik) byService(ctx context.Context, s *subject, rows *sheet) (shares, error) {
-	found, err := t.byRule(ctx, s, rows, ofServices)
+// similarRoutes finds the other routes whose routers can have the same name as one of r's.
+func (traefik) similarRoutes(ctx context.Context, s *subject, r *route.Route) (found []route.Backend, err error) {
+	for _, ours := range routerPrefixes(r) {
+		similar := func(theirs string) bool { return strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours) }
+		key, _, _ := strings.Cut(ours, entryPointMark)
+		others, err := traefikRouters.Find(ctx, s.Cluster, key, func(b route.Backend) (bool, error) {
+			return !b.Route.Is(r) && slices.ContainsFunc(routerPrefixes(b.Route), similar), nil
+		}, r.Kind)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, others...)
+	}
+	return found, nil
+}
+
+func (t traefik) byService(ctx context.Context, s *subject, answer *result) (shares, error) {
+	found, err := t.byRule(ctx, s, answer, ofServices)
 	if err != nil {
 		return nil, err
 	}
-	var routed error
-	for _, h := range s.hops {
-		if h.route.canary && rows.has(nginxProvider) {
+	var sharedErr error
+	for _, b := range s.backends {
+		if b.Route.Canary && answer.has(nginxProvider) {
 			return nil, fault.NoData("Traefik counts a canary under its primary Ingress: set object to that")
 		}
-		for _, name := range traefikServices.names(h) {
+		for _, name := range traefikServices.Names(b) {
 			// A canary's requests are the primary Ingress's, but not its Service's.
-			if !rows.has(ofServices+name) || (s.route == nil && strings.HasSuffix(name, nginxCanary)) {
+			if !answer.has(ofServices+name) || (s.route == nil && strings.HasSuffix(name, nginxCanary)) {
 				continue
 			}
-			err := t.checkService(ctx, s, h, name, rows)
-			if shared, ok := errors.AsType[sharedService](err); ok && shared.routed {
-				routed = err // A later service may be shared, and have no routers.
+			err := t.checkService(ctx, s, b, name, answer)
+			if shared, ok := errors.AsType[sharedService](err); ok && shared.hasRouters {
+				sharedErr = err // Go on, because a later service may be shared and have no routers.
 			} else if err != nil {
 				return nil, err
 			}
-			for _, r := range rows.rows(ofServices + name) {
-				found = found.with(r, 1, "Traefik's service for Service/"+h.ref().service)
+			for _, r := range answer.rows(ofServices + name) {
+				found = found.with(r, 1, "Traefik's service for Service/"+b.Service().Name)
 			}
 		}
 	}
-	return found, routed
+	return found, sharedErr
 }
 
-func (t traefik) checkService(ctx context.Context, s *subject, h hop, name string, rows *sheet) error {
-	rivals, err := t.rivalsFor(ctx, s, name)
-	if err != nil || len(rivals) == 0 {
+func (t traefik) checkService(ctx context.Context, s *subject, b route.Backend, name string, answer *result) error {
+	others, err := t.sharingService(ctx, s, name)
+	if err != nil || len(others) == 0 {
 		return err
 	}
 	advice := traefikRename
-	if rivals[0].service() == h.service() {
-		advice = fmt.Sprintf("both lead to Service/%s, so set object to that, or %s", h.ref().service, traefikCountRouters)
+	if others[0].Service() == b.Service() {
+		advice = fmt.Sprintf("both lead to Service/%s, so set object to that, or %s", b.Service().Name, traefikCountRouters)
 	}
-	hasRouter := func(h hop) bool {
-		return len(t.ingressRouters(h, rows)) > 0 || slices.ContainsFunc(traefikStems.names(h), func(stem string) bool { return rows.has(stemKey(ofRouters, stem)) })
+	hasRouter := func(b route.Backend) bool {
+		return len(t.ingressRouters(b, answer)) > 0 || slices.ContainsFunc(routerPrefixes(b.Route), func(prefix string) bool { return answer.has(prefixKey(ofRouters, prefix)) })
 	}
-	// Another route's router proves nothing of this service's Traefik, unless there is nothing to split.
-	idle := !slices.ContainsFunc(rows.rows(ofServices+name), func(r *row) bool { return !r.idle() })
-	routed := hasRouter(h) || slices.ContainsFunc(rivals, hasRouter) || (idle && rows.has(ofRouters))
-	return sharedService{s.mixedWith(rivals[0], traefikName, advice), routed}
+	// An unrelated route's router may belong to another install of Traefik. It is enough only if the service is idle.
+	idle := !slices.ContainsFunc(answer.rows(ofServices+name), func(r *row) bool { return !r.idle() })
+	hasRouters := hasRouter(b) || slices.ContainsFunc(others, hasRouter) || (idle && answer.has(ofRouters))
+	return sharedService{s.collidesWith(others[0].Route, traefikName, advice), hasRouters}
 }
 
-// rivalsFor returns the hops of others that end in one of Traefik's services.
-func (traefik) rivalsFor(ctx context.Context, s *subject, service string) ([]hop, error) {
-	kinds := []schema.GroupKind{kube.Ingresses.GroupKind}
-	if strings.HasSuffix(service, gatewayProvider) {
-		kinds = []schema.GroupKind{httpRouteKind, grpcRouteKind}
+// sharingService returns the backends that are not the subject's, and lead to one of Traefik's services.
+func (traefik) sharingService(ctx context.Context, s *subject, service string) ([]route.Backend, error) {
+	switch {
+	case strings.HasSuffix(service, gatewayProvider):
+		return s.collisions(ctx, traefikName, traefikServices, service, kinds.HTTPRoute, kinds.GRPCRoute)
+	case strings.HasSuffix(service, nginxProvider):
+		return s.collisions(ctx, nginxName, traefikServices, service, kinds.Ingresses.GroupKind)
 	}
-	hops, err := s.named(ctx, traefikServices, service, kinds...)
-	if err != nil {
-		return nil, err
+	return s.collisions(ctx, traefikName, traefikServices, service, kinds.Ingresses.GroupKind)
+}
+
+func (t traefik) findCollisions(ctx context.Context, s *subject) error {
+	for _, r := range s.routes() {
+		if _, err := t.similarRoutes(ctx, s, r); err != nil {
+			return err
+		}
 	}
-	if strings.HasSuffix(service, nginxProvider) {
-		return s.rivals(ctx, nginxName, hops)
+	for _, b := range s.backends {
+		for _, service := range traefikServices.Names(b) {
+			if _, err := t.sharingService(ctx, s, service); err != nil {
+				return err
+			}
+		}
 	}
-	return s.rivals(ctx, traefikName, hops)
+	return nil
 }

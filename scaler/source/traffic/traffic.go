@@ -1,22 +1,26 @@
 // Package traffic is the source that reads the requests reaching a route or a
 // Service, from the metrics of the controller that serves it.
 //
-// A reading has three steps. The topology says which routes and controllers are
-// involved. One query per controller, shared by all triggers, fills a sheet with
-// a row per name that the controller uses. The controller's own file then picks
-// the rows that belong to the subject, and refuses those that may be another's.
+// Each controller is a provider. A reading finds the providers that serve the object,
+// and adds up what they report. For those that Prometheus scrapes, all triggers share
+// one query per controller. Its result has a row for each name that the controller
+// uses, and the controller's own file picks the rows that belong to the object.
 package traffic
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/backend/prometheus"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/route"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/traffic/gwin"
@@ -38,10 +42,12 @@ const (
 )
 
 type traffic struct {
-	servers     *prometheus.Servers
-	sheets      *sheets
-	balancer    *gwin.Balancer
-	controllers map[controllerName]controller
+	providers []provider
+	// names and kinds are what the keys controller and object may name.
+	names []controllerName
+	kinds []schema.GroupKind
+	// These list the same, for messages.
+	controllerNames, kindNames string
 }
 
 // New returns the traffic source.
@@ -50,33 +56,66 @@ func New(cfg config.Config, servers *prometheus.Servers, reads *backend.Reader) 
 	if err != nil {
 		return nil, err
 	}
-	return &traffic{
-		servers:  servers,
-		sheets:   newSheets(cfg),
-		balancer: balancer,
-		controllers: map[controllerName]controller{
-			nginxName: nginx{}, traefikName: traefik{}, envoyName: envoy{}, istioName: istio{},
-		},
-	}, nil
+	scraped := newResults(cfg, servers)
+	return withProviders(
+		scraped.provider(nginx{}),
+		scraped.provider(traefik{}),
+		scraped.provider(envoy{}),
+		scraped.provider(istio{}),
+		newGwin(balancer),
+	), nil
+}
+
+func withProviders(providers ...provider) *traffic {
+	s := &traffic{providers: providers, kinds: append(slices.Clone(route.Kinds), kube.Services.GroupKind)}
+	for _, p := range providers {
+		s.names = append(s.names, p.describe().name)
+		if kind := p.describe().ownKind; !kind.Empty() {
+			s.kinds = append(s.kinds, kind)
+		}
+	}
+	s.controllerNames = anyOf(s.names, func(name controllerName) string { return string(name) })
+	s.kindNames = anyOf(s.kinds, func(kind schema.GroupKind) string { return kind.Kind })
+	return s
+}
+
+// providerWhere returns the first provider that matches, or nil.
+func (s *traffic) providerWhere(matches func(*description) bool) provider {
+	for _, p := range s.providers {
+		if matches(p.describe()) {
+			return p
+		}
+	}
+	return nil
+}
+
+// anyOf writes two or more choices as "a, b or c".
+func anyOf[T any](choices []T, name func(T) string) string {
+	var names []string
+	for _, choice := range choices[:len(choices)-1] {
+		names = append(names, name(choice))
+	}
+	return strings.Join(names, ", ") + " or " + name(choices[len(choices)-1])
 }
 
 type trigger struct {
 	*traffic
-	object     kube.Ref
-	measure    measure
-	controller controllerName
-	rule       string
-	backend    string
-	quantile   float64
-	window     time.Duration
-	server     string
-	target     float64
+	object  kube.Ref
+	measure measure
+	// named is the provider that the controller key names, or nil.
+	named       provider
+	ruleName    string
+	backendName string
+	quantile    float64
+	window      time.Duration
+	server      string
+	target      float64
 }
 
 // Parse implements source.Source.
 func (s *traffic) Parse(m *source.Metadata) source.Trigger {
 	t := &trigger{traffic: s, measure: requests, quantile: defaultQuantile}
-	m.Require("object", "name an Ingress, HTTPRoute, GRPCRoute, Service or IngressBackendGroup, like Ingress/shop")
+	m.Require("object", "name an "+s.kindNames+", like Ingress/shop")
 	if object := m.Ref("object"); object != nil {
 		t.object = *object
 	}
@@ -84,9 +123,10 @@ func (s *traffic) Parse(m *source.Metadata) source.Trigger {
 		t.measure = chosen
 	}
 	t.target = m.TargetValue()
-	t.controller = source.Enum(m, "controller", nginxName, traefikName, envoyName, istioName, gwinName)
-	t.rule, _ = source.Parsed(m, "rule", kube.ParseName)
-	t.backend = m.Text("backend")
+	name := source.Enum(m, "controller", s.names...)
+	t.named = s.providerWhere(func(d *description) bool { return d.name == name })
+	t.ruleName, _ = source.Parsed(m, "rule", kube.ParseName)
+	t.backendName = m.Text("backend")
 	t.server = m.Text("server")
 
 	if t.measure != latency {
@@ -97,17 +137,13 @@ func (s *traffic) Parse(m *source.Metadata) source.Trigger {
 	if t.window = m.Duration("window", defaultWindow).Round(time.Second); t.window < minWindow || t.window > maxWindow {
 		m.Problemf("window: %s is out of range: set it from 30s to 1h", fault.Quote(m.Text("window")))
 	}
-	switch t.controller {
-	case "":
-	case gwinName:
-		m.Forbid("server", "Gwin's traffic is read from Yandex Monitoring")
-	default:
-		m.Forbid("backend", backendIsGwins)
+	if t.named != nil {
+		for key, reason := range t.named.describe().unusedKeys {
+			m.Forbid(key, reason)
+		}
 	}
 	return t
 }
-
-const backendIsGwins = "it picks a backend of a Gwin load balancer; for one backend of a route, set object to its Service"
 
 func parseQuantile(text string) (float64, error) {
 	quantile, err := strconv.ParseFloat(text, 64)
@@ -125,5 +161,5 @@ func (t *trigger) Spec() source.Spec {
 	return source.Spec{Measure: string(t.measure), Target: t.target, Level: t.measure == latency}
 }
 
-// Claims implements source.Trigger. The route's namespace decides, not the controller's.
+// Claims implements source.Trigger. The grant comes from the object's namespace, not the controller's.
 func (t *trigger) Claims() []source.Claim { return []source.Claim{{Object: t.object}} }

@@ -48,8 +48,8 @@ func (l allowList) check(namespace string, id yandex.ID) error {
 		namespace, id, namespace, id)
 }
 
-// reaches reports whether any namespace could ask for the group's traffic.
-func (l allowList) reaches(group *yandex.BackendGroup) bool {
+// covers reports whether any namespace could ask for the group's traffic.
+func (l allowList) covers(group *yandex.BackendGroup) bool {
 	return l.ids[everything] || l.ids[group.ID] || slices.ContainsFunc(group.Backends, func(b yandex.Backend) bool {
 		return slices.ContainsFunc(b.TargetGroups, func(id yandex.ID) bool { return l.ids[id] })
 	})

@@ -1,16 +1,17 @@
 package gwin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/farscale/farscale/scaler/backend/yandex"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/route"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -25,91 +26,137 @@ type attachment struct {
 	backends []string
 }
 
-// objects is the part of the cluster that one reading looks at.
+// objects reads the part of the cluster that one query needs.
 type objects struct {
-	cluster      kube.Reader
-	namespace    string
-	withPolicies bool
+	*source.Request
+	Query
 }
 
-func get[R kube.Record](ctx context.Context, o objects, kind kube.Kind, shape *kube.Shape[R], name string) (R, error) {
-	table, err := kube.Open(ctx, o.cluster, kind, shape)
-	if err != nil {
-		var none R
-		return none, err
+// attached looks for policies only when the annotations name no id.
+func (o objects) attached(ctx context.Context, withPolicies bool) (bool, error) {
+	var meta *kube.Meta
+	var annotations []route.GwinSetting
+	switch kind := o.Kind.GroupKind; {
+	case kind == kinds.Services.GroupKind:
+		service, err := route.GetService(ctx, o.Cluster, o.Namespace, o.Name)
+		if err != nil {
+			return false, err
+		}
+		meta, annotations = &service.Meta, service.Gwin
+	case slices.Contains(route.Kinds, kind):
+		r, err := route.Get(ctx, o.Cluster, o.Kind, o.Namespace, o.Name)
+		if err != nil {
+			return false, err
+		} else if r.IsIngress() {
+			return len(groupsOf(r)) > 0, nil
+		} else if slices.ContainsFunc(r.Parents, isAttach) {
+			return true, nil
+		}
+		meta, annotations = &r.Meta, r.Gwin
+	default:
+		return kind == kinds.IngressBackendGroup, nil
 	}
-	return table.Get(o.namespace, name)
+	if annotated := slices.ContainsFunc(annotations, isID); annotated || !withPolicies {
+		return annotated, nil
+	}
+	settings, err := o.settingsOf(ctx, meta, nil)
+	return slices.ContainsFunc(settings, func(s setting) bool { return isID(s.GwinSetting) }), err
+}
+
+func isAttach(parent route.Reference) bool {
+	return parent.Kind.Group == kinds.GwinGroup && parent.Kind.Kind == "Attach"
 }
 
 // attachments returns at least one attachment, or an error.
-func (o objects) attachments(ctx context.Context, q Query, evidence *source.Evidence) ([]attachment, error) {
-	switch kind := q.Kind.GroupKind; {
-	case kind == httpRouteKind || kind == grpcRouteKind:
-		return o.ofRoute(ctx, q, evidence)
-	case q.Rule != "":
-		return nil, fault.Invalid("%s has no named rules: remove rule", q.object())
-	case kind == kube.Services.GroupKind:
-		return o.ofService(ctx, q)
-	case kind == kube.Ingresses.GroupKind:
-		return o.ofIngress(ctx, q)
-	case kind == ingressGroupKind:
-		return o.ofIngressGroups(ctx, q.Name)
+func (o objects) attachments(ctx context.Context) ([]attachment, error) {
+	switch kind := o.Kind.GroupKind; {
+	case kind == kinds.HTTPRoute || kind == kinds.GRPCRoute:
+		return o.ofRoute(ctx)
+	case o.Rule != "":
+		return nil, fault.Invalid("%s has no named rules: remove rule", o.object())
+	case kind == kinds.Services.GroupKind:
+		return o.ofService(ctx)
+	case kind == kinds.Ingresses.GroupKind:
+		return o.ofIngress(ctx)
+	case kind == kinds.IngressBackendGroup:
+		return o.ofIngressGroups(ctx, o.Cluster, o.Name)
 	default:
-		return nil, fault.Invalid("Gwin does not attach a %s: name an HTTPRoute, GRPCRoute, IngressBackendGroup, Ingress or Service", q.Kind.Kind)
+		return nil, fault.Invalid("Gwin does not attach a %s: name an HTTPRoute, GRPCRoute, IngressBackendGroup, Ingress or Service", o.Kind.Kind)
 	}
 }
 
-func (o objects) ofService(ctx context.Context, q Query) ([]attachment, error) {
-	service, err := get(ctx, o, q.Kind, serviceShape, q.Name)
+func (o objects) ofService(ctx context.Context) ([]attachment, error) {
+	service, err := route.GetService(ctx, o.Cluster, o.Namespace, o.Name)
 	if err != nil {
 		return nil, err
 	}
-	settings, err := o.merged(ctx, q.Kind, &service.Meta, service.settings)
+	settings, err := o.settingsOf(ctx, &service.Meta, service.Gwin)
 	if err != nil {
 		return nil, err
 	}
-	a, err := agreedID(q.object(), settings, targetGroupKey)
+	a, err := agreedID(o.object(), settings, targetGroupKey)
 	if err == nil && a.id == "" {
 		err = fault.Invalid("%s is attached to no target group: annotate it with %s, or name the attached route or IngressBackendGroup in front of it",
-			q.object(), annotationPrefix+targetGroupKey)
+			o.object(), route.GwinPrefix+targetGroupKey)
 	}
 	return []attachment{a}, err
 }
 
-func (o objects) ofIngress(ctx context.Context, q Query) ([]attachment, error) {
-	ingresses, err := kube.Open(ctx, o.cluster, q.Kind, ingressShape)
-	if err != nil {
-		return nil, err
+// byGroup names an Ingress's backend after its IngressBackendGroup, as NAMESPACE/NAME.
+var byGroup = route.Index{ID: "IngressBackendGroup", Names: func(b route.Backend) []string {
+	if ref := b.Ref(); ref.Kind == kinds.IngressBackendGroup {
+		return []string{b.Route.Namespace + "/" + ref.Name}
 	}
-	own, err := ingresses.Get(o.namespace, q.Name)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(own.groups) == 0:
-		return nil, fault.Invalid("%s points to no IngressBackendGroup, so it names no cloud group: put an attached one in its backend.resource", q.object())
-	case own.otherBackends:
-		return nil, fault.Invalid("%s also points straight to Services, whose cloud groups it does not name: set object to IngressBackendGroup/%s",
-			q.object(), own.groups[0])
-	}
-	for _, other := range ingresses.Select(o.namespace, labels.Everything()) {
-		for _, group := range other.groups {
-			if other.Name != own.Name && slices.Contains(own.groups, group) {
-				return nil, fault.Invalid("the traffic of %s cannot be told from that of another Ingress with the same backend: set object to IngressBackendGroup/%s",
-					q.object(), group)
+	return nil
+}}
+
+// groupsOf returns each of an Ingress's IngressBackendGroups once, with its default backend first.
+func groupsOf(ingress *route.Route) (groups []string) {
+	for _, isDefault := range []bool{true, false} {
+		for _, rule := range ingress.Rules {
+			for _, ref := range rule.Refs {
+				if rule.IsDefault == isDefault && ref.Kind == kinds.IngressBackendGroup && !slices.Contains(groups, ref.Name) {
+					groups = append(groups, ref.Name)
+				}
 			}
 		}
 	}
-	return o.ofIngressGroups(ctx, own.groups...)
+	return groups
 }
 
-func (o objects) ofIngressGroups(ctx context.Context, names ...string) ([]attachment, error) {
-	kind, err := o.cluster.Kind(ctx, ingressGroupKind)
+func (o objects) ofIngress(ctx context.Context) ([]attachment, error) {
+	ingress, err := route.Get(ctx, o.Cluster, o.Kind, o.Namespace, o.Name)
+	if err != nil {
+		return nil, err
+	}
+	groups := groupsOf(ingress)
+	switch {
+	case len(groups) == 0:
+		return nil, fault.Invalid("%s points to no IngressBackendGroup, so it names no cloud group: put an attached one in its backend.resource", o.object())
+	case slices.ContainsFunc(ingress.Backends(), func(b route.Backend) bool { return b.Ref().Kind == kinds.Services.GroupKind }):
+		return nil, fault.Invalid("%s also points straight to Services, whose cloud groups it does not name: set object to IngressBackendGroup/%s",
+			o.object(), groups[0])
+	}
+	isOther := func(b route.Backend) (bool, error) { return !b.Route.Is(ingress), nil }
+	for _, group := range groups {
+		if others, err := byGroup.Find(ctx, o.Cluster, o.Namespace+"/"+group, isOther, ingress.Kind); err != nil {
+			return nil, err
+		} else if len(others) > 0 {
+			return nil, fault.Invalid("the traffic of %s cannot be told from that of another Ingress with the same backend: set object to IngressBackendGroup/%s",
+				o.object(), group)
+		}
+	}
+	return o.ofIngressGroups(ctx, o.Cluster.Except(kube.References), groups...)
+}
+
+func (o objects) ofIngressGroups(ctx context.Context, cluster kube.Reader, names ...string) ([]attachment, error) {
+	groups, err := kube.OpenKind(ctx, cluster, kinds.IngressBackendGroup, ingressGroupShape)
 	if err != nil {
 		return nil, err
 	}
 	var attachments []attachment
 	for _, name := range names {
-		group, err := get(ctx, o, kind, ingressGroupShape, name)
+		group, err := groups.Get(o.Namespace, name)
 		if err != nil {
 			return nil, err
 		}
@@ -125,114 +172,92 @@ func (o objects) ofIngressGroups(ctx context.Context, names ...string) ([]attach
 	return attachments, nil
 }
 
-func (o objects) ofRoute(ctx context.Context, q Query, evidence *source.Evidence) ([]attachment, error) {
-	route, err := get(ctx, o, q.Kind, routeShape, q.Name)
+func (o objects) ofRoute(ctx context.Context) ([]attachment, error) {
+	r, err := route.Get(ctx, o.Cluster, o.Kind, o.Namespace, o.Name)
 	if err != nil {
 		return nil, err
 	}
-	settings, err := o.merged(ctx, q.Kind, &route.Meta, route.settings)
+	settings, err := o.settingsOf(ctx, &r.Meta, r.Gwin)
 	if err != nil {
 		return nil, err
 	}
-	if err := route.checkRule(q); err != nil {
+	if _, err := r.RuleNamed(o.Rule, "name them"); err != nil {
 		return nil, err
 	}
+	hasGateway := slices.ContainsFunc(r.Parents, func(parent route.Reference) bool { return !isAttach(parent) })
 	var asked []attachment
 	var others []yandex.ID
-	for i, r := range route.rules {
-		a, err := r.attachment(q.object(), settings)
+	for i, rule := range r.Rules {
+		a, err := ruleAttachment(o.object(), rule, settings)
 		switch {
-		case q.Rule != "" && !strings.EqualFold(q.Rule, r.name):
+		case o.Rule != "" && !strings.EqualFold(o.Rule, rule.Name):
 			others = append(others, a.id)
 		case err != nil:
 			return nil, err
 		case a.id != "":
 			asked = append(asked, a)
-		case q.Rule == "" && route.otherParent && r.backends > 0:
-			return nil, fault.Invalid("%s of %s is served through a Gateway, and attached to no backend group: set rule to an attached one", r.title(i), q.object())
+		case o.Rule == "" && hasGateway && len(rule.Refs) > 0:
+			return nil, fault.Invalid("%s of %s is served through a Gateway, and attached to no backend group: set rule to an attached one", ruleTitle(rule, i), o.object())
 		default:
-			evidence.LeaveOut(r.title(i), "attached to no backend group")
+			o.Evidence.LeaveOut(ruleTitle(rule, i), "attached to no backend group")
 		}
 	}
 	if len(asked) == 0 {
 		return nil, fault.Invalid("%s is attached to no backend group: annotate it with %srule.%s.%s, spelling the rule as in its spec",
-			q.object(), annotationPrefix, orPlaceholder(q.Rule), backendGroupKey)
+			o.object(), route.GwinPrefix, cmp.Or(strings.ToLower(o.Rule), "RULE"), backendGroupKey)
 	}
-	if q.Backend == "" && slices.Contains(others, asked[0].id) {
+	if o.Backend == "" && slices.Contains(others, asked[0].id) {
 		return nil, fault.Invalid("rule %s shares the backend group %s with another rule, so their traffic cannot be told apart: remove rule, or set backend",
-			fault.Quote(q.Rule), asked[0].id)
+			fault.Quote(o.Rule), asked[0].id)
 	}
 	return asked, nil
 }
 
-func orPlaceholder(rule string) string {
-	if rule == "" {
-		return "RULE"
-	}
-	return strings.ToLower(rule)
-}
-
-func (r *route) checkRule(q Query) error {
-	if q.Rule == "" {
-		return nil
-	}
-	var names []string
-	for _, rule := range r.rules {
-		if strings.EqualFold(rule.name, q.Rule) {
-			return nil
-		}
-		if rule.name != "" {
-			names = append(names, rule.name)
-		}
-	}
-	if len(names) == 0 {
-		return fault.Invalid("%s has no named rules: name them, or remove rule", q.object())
-	}
-	return fault.Invalid("%s has no rule %s: %s", q.object(), fault.Quote(q.Rule), fault.Hint(q.Rule, names))
-}
-
-func (r rule) title(index int) string {
-	if r.name == "" {
+func ruleTitle(rule route.Rule, index int) string {
+	if rule.Name == "" {
 		return "rules[" + strconv.Itoa(index) + "]"
 	}
-	return "rule " + r.name
+	return "rule " + rule.Name
 }
 
-// attachment has no id when the rule is not attached.
-func (r rule) attachment(object string, settings []setting) (attachment, error) {
+// ruleAttachment has no id when the rule is not attached.
+func ruleAttachment(object string, rule route.Rule, settings []setting) (attachment, error) {
 	const general = "rules."
-	specific := "rule." + r.name + "."
+	specific := "rule." + rule.Name + "."
 	a, err := agreedID(object, settings, general+backendGroupKey, specific+backendGroupKey)
-	if err != nil || !r.oneWorkload {
+	isOtherWorkload := func(ref route.BackendRef) bool {
+		return ref.Name != rule.Refs[0].Name || ref.Namespace != rule.Refs[0].Namespace
+	}
+	if err != nil || slices.ContainsFunc(rule.Refs, isOtherWorkload) {
 		return a, err
 	}
-	for i := range r.backends {
+	for i := range rule.Refs {
 		one, all := "backend."+strconv.Itoa(i)+"."+backendNameKey, "backends."+backendNameKey
 		at := slices.IndexFunc(settings, func(s setting) bool {
-			return s.key == specific+one || s.key == general+one || s.key == specific+all || s.key == general+all
+			return s.Key == specific+one || s.Key == general+one || s.Key == specific+all || s.Key == general+all
 		})
 		if at < 0 {
-			// Some of the names would count some of the traffic.
+			// Use no name unless every backend has one, or only part of the traffic would count.
 			return attachment{id: a.id, origin: a.origin}, nil
 		}
-		a.backends = append(a.backends, settings[at].value)
+		a.backends = append(a.backends, settings[at].Value)
 	}
 	return a, nil
 }
 
-// agreedID returns the id under any of keys, or none. As in Gwin, no source and
-// no key overrides another: a difference is an error.
+// agreedID returns the id under any of keys, or none. Two different ids are an error,
+// because in Gwin no annotation or policy overrides another.
 func agreedID(object string, settings []setting, keys ...string) (attachment, error) {
 	var agreed attachment
 	for _, s := range settings {
-		if !slices.Contains(keys, s.key) {
+		if !slices.Contains(keys, s.Key) {
 			continue
 		}
-		origin := "the annotation " + annotationPrefix + s.key + " of " + object
+		origin := "the annotation " + route.GwinPrefix + s.Key + " of " + object
 		if s.policy != "" {
-			origin = "spec.policy." + s.key + " of " + s.policy
+			origin = "spec.policy." + s.Key + " of " + s.policy
 		}
-		id, err := yandex.ParseID(s.value)
+		id, err := yandex.ParseID(s.Value)
 		switch {
 		case err != nil:
 			return attachment{}, fmt.Errorf("%s: %w", origin, err)

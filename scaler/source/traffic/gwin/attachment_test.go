@@ -8,6 +8,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 	fake "github.com/farscale/farscale/test/yandex"
 )
@@ -102,7 +103,7 @@ func TestService(t *testing.T) {
 
 func TestRoute(t *testing.T) {
 	policy := func(kind, settings string) string {
-		return gwinYAML("RoutePolicy", "p", "targetRefs: [{group: "+gatewayGroup+", kind: "+kind+", name: web}], policy: {"+settings+"}")
+		return gwinYAML("RoutePolicy", "p", "targetRefs: [{group: "+kinds.GatewayGroup+", kind: "+kind+", name: web}], policy: {"+settings+"}")
 	}
 	one, two := attachParent+oneRule, attachParent+twoRules
 	const canary = attachParent + "rules: [{name: main, backendRefs: [{name: web}, {name: canary}]}]"

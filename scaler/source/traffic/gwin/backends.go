@@ -14,7 +14,7 @@ import (
 // attachedLabel is what Gwin puts on a cloud group that it keeps up to date.
 const attachedLabel = "gwin-attached"
 
-// member is one backend of one group: the finest share that Monitoring tells.
+// member is one backend of one group. Monitoring reports nothing finer.
 type member struct {
 	group *group
 	*yandex.Backend
@@ -42,7 +42,7 @@ func (g *group) members() []member {
 func (r reading) ownBackends(ctx context.Context, attachments []attachment) ([]member, error) {
 	find := r.inBackendGroup
 	if r.query.Kind.GroupKind == kube.Services.GroupKind {
-		find = r.inFrontOfTargetGroup
+		find = r.usingTargetGroup
 	}
 	var choices, own []member
 	for _, a := range attachments {
@@ -104,9 +104,9 @@ func (r reading) inBackendGroup(ctx context.Context, a attachment) (candidates, 
 	return candidates, certain, nil
 }
 
-// inFrontOfTargetGroup returns only the backends that name the target group: being
-// allowed to read it gives no right to the rest of their groups.
-func (r reading) inFrontOfTargetGroup(ctx context.Context, a attachment) (candidates, certain []member, err error) {
+// usingTargetGroup returns only the backends that name the target group.
+// Permission to read a target group does not extend to the other backends of their groups.
+func (r reading) usingTargetGroup(ctx context.Context, a attachment) (candidates, certain []member, err error) {
 	target, err := r.lookUp(ctx, "target group", a.id, r.cloud.TargetGroup)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", a.origin, err)

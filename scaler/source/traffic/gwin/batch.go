@@ -51,9 +51,9 @@ func (m *metric) query(labels []string) string {
 		m.by, m.name, strings.Join(labels, "|"), codes)
 }
 
-// batch is the groups that share a query. Batches follow from the cloud's listing
-// and the allow list, and not from who asks: so nothing that a tenant wrote is in
-// a query, a new trigger finds its answer waiting, and replicas agree.
+// batch is the groups that share a query. Batches depend only on the cloud's listing and the
+// allow list, not on who asks. So no text from a tenant is in a query, a new trigger finds its
+// answer already there, and all replicas of farscale make the same queries.
 type batch struct {
 	folder yandex.ID
 	metric *metric
@@ -82,7 +82,7 @@ type rows struct {
 	err    error
 }
 
-// span is the stretch of time that a reading covers, in whole steps.
+// span is the period that a reading covers, in whole steps.
 type span struct {
 	end  time.Time
 	step time.Duration

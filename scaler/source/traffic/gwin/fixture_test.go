@@ -11,6 +11,8 @@ import (
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/route"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
@@ -104,7 +106,7 @@ func annotated(name string, annotations []string) string {
 	var pairs []string
 	for _, annotation := range annotations {
 		key, value, _ := strings.Cut(annotation, "=")
-		pairs = append(pairs, fmt.Sprintf("%s%s: %q", annotationPrefix, key, value))
+		pairs = append(pairs, fmt.Sprintf("%s%s: %q", route.GwinPrefix, key, value))
 	}
 	return "name: " + name + ", labels: {app: " + name + "}, annotations: {" + strings.Join(pairs, ", ") + "}"
 }
@@ -117,7 +119,7 @@ const (
 )
 
 func routeYAML(spec string, annotations ...string) string {
-	return document(gatewayGroup+"/v1", "HTTPRoute", annotated("web", annotations), spec)
+	return document(kinds.GatewayGroup+"/v1", "HTTPRoute", annotated("web", annotations), spec)
 }
 
 func serviceYAML(annotations ...string) string {
@@ -125,7 +127,7 @@ func serviceYAML(annotations ...string) string {
 }
 
 func gwinYAML(kind, name, spec string) string {
-	return document(apiGroup+"/v1", kind, "name: "+name, spec)
+	return document(kinds.GwinGroup+"/v1", kind, "name: "+name, spec)
 }
 
 func groupYAML(name, id, backends string) string {

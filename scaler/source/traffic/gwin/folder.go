@@ -12,17 +12,17 @@ import (
 
 const (
 	albBackend = "yandex-alb"
-	// A look-up by id only tells a folder and a label, and each id is a call.
+	// A look-up by id is refreshed less often. It costs a call per id, and gives only a folder and a label.
 	lookUpEvery = 4
 )
 
-// folder is the backend groups of one cloud folder that the allow list reaches.
+// folder is the backend groups of one cloud folder that the allow list covers.
 type folder struct {
 	byID          map[yandex.ID]*group
 	byTargetGroup map[yandex.ID][]*group
 }
 
-// group is a backend group, with the way to its series.
+// group is a backend group, with the queries for its series.
 type group struct {
 	*yandex.BackendGroup
 	// labels are the values that backend_group may have for it, the likelier
@@ -40,11 +40,11 @@ func newFolder(id yandex.ID, listed []*yandex.BackendGroup, allow allowList) *fo
 	f := &folder{map[yandex.ID]*group{}, map[yandex.ID][]*group{}}
 	var measurable []*group
 	for _, listing := range listed {
-		if !allow.reaches(listing) {
+		if !allow.covers(listing) {
 			continue
 		}
 		g := &group{listing, []string{string(listing.ID)}, map[*metric]*batch{}}
-		// A group can be named like another's id, and must not get or give its series by that.
+		// A group's name can equal another group's id. Neither may then read the other's series.
 		if name, err := yandex.ParseID(g.Name); err == nil && !ids[string(name)] {
 			g.labels = append(g.labels, string(name))
 		}

@@ -1,8 +1,8 @@
 // Package gwin reads the traffic of objects that Yandex Cloud's Gwin controller
 // attaches to an existing Application Load Balancer.
 //
-// A reading goes from the object to the group ids that it names, past the allow
-// list, to this workload's backends in those groups, and to their series.
+// A reading finds the group ids that the object names, and checks them against the allow
+// list. It then finds this workload's backends in those groups, and reads their series.
 package gwin
 
 import (
@@ -60,31 +60,17 @@ func New(cfg config.Config, reads *backend.Reader) (*Balancer, error) {
 	return b, nil
 }
 
-// Attached reports whether the object's traffic is Gwin's to tell. It never calls
+// Attached reports whether Gwin attaches the object to a load balancer. It never calls
 // the cloud, and looks for policies only where Yandex Cloud is configured.
 func (b *Balancer) Attached(ctx context.Context, request *source.Request, q Query) (bool, error) {
-	o := objects{request.Cluster.Except(kube.References), request.Namespace, b.cloud != nil}
-	switch q.Kind.GroupKind {
-	case ingressGroupKind:
-		return true, nil
-	case kube.Ingresses.GroupKind:
-		ingress, err := get(ctx, o, q.Kind, ingressShape, q.Name)
-		return err == nil && len(ingress.groups) > 0, err
-	case kube.Services.GroupKind:
-		service, err := get(ctx, o, q.Kind, serviceShape, q.Name)
-		if err != nil {
-			return false, err
-		}
-		return o.namesAnID(ctx, q.Kind, &service.Meta, service.settings)
-	case httpRouteKind, grpcRouteKind:
-		route, err := get(ctx, o, q.Kind, routeShape, q.Name)
-		if err != nil || route.attachParent {
-			return err == nil, err
-		}
-		return o.namesAnID(ctx, q.Kind, &route.Meta, route.settings)
-	default:
-		return false, nil
-	}
+	return objects{request, q}.attached(ctx, b.cloud != nil)
+}
+
+// ReadObjects reads every object of the cluster that Attached and Read may need.
+// It never calls the cloud, and works where Yandex Cloud is not configured.
+func (*Balancer) ReadObjects(ctx context.Context, request *source.Request, q Query) error {
+	_, err := objects{request, q}.attachments(ctx)
+	return err
 }
 
 // Read returns the traffic of this workload's backends, from memory.
@@ -96,7 +82,7 @@ func (b *Balancer) Read(ctx context.Context, request *source.Request, q Query) (
 	if request.Evidence != nil {
 		request.Evidence.CannotWake = "Yandex does not document that requests to a backend with no targets are counted"
 	}
-	attachments, err := objects{request.Cluster.Except(kube.References), request.Namespace, true}.attachments(ctx, q, request.Evidence)
+	attachments, err := objects{request, q}.attachments(ctx)
 	if err != nil {
 		return source.Reading{}, err
 	}
@@ -114,7 +100,7 @@ func (b *Balancer) Read(ctx context.Context, request *source.Request, q Query) (
 	return r.measure(ctx, own)
 }
 
-// reading is one call of Read, once the allow list has let it through.
+// reading is one call of Read, after the check of the allow list.
 type reading struct {
 	*Balancer
 	query    Query

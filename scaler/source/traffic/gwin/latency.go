@@ -2,23 +2,18 @@ package gwin
 
 import (
 	"context"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source"
+	"github.com/farscale/farscale/scaler/source/traffic/internal/histogram"
 )
-
-// histogram counts requests by their bin's upper bound, in milliseconds. Unlike
-// in Prometheus, a bin does not include the bins below it.
-type histogram map[float64]float64
 
 // latency returns a quantile over all of the workload's requests, in seconds.
 func (r reading) latency(ctx context.Context, own []member) (source.Reading, error) {
-	bins := histogram{}
+	bins := map[float64]float64{}
 	var at time.Time
 	for _, b := range own {
 		count, reported, err := r.addBins(ctx, b, bins)
@@ -40,17 +35,17 @@ func (r reading) latency(ctx context.Context, own []member) (source.Reading, err
 		}
 		at = older(at, reported)
 	}
-	milliseconds, known := bins.quantile(r.query.Quantile)
-	if !known {
+	milliseconds, capped := histogram.FromBins(bins).Quantile(r.query.Quantile)
+	if capped && milliseconds == 0 {
 		return source.Reading{}, fault.NoData("Yandex Monitoring's latency bins for %s have no finite bound: scale on requests", r.query.object())
 	}
 	r.evidence.Stepf("quantile %v of the bins over %s, without the newest %s: %s ms", r.query.Quantile, r.query.Window, r.freshness.YandexDelay, source.Number(milliseconds))
 	return source.Reading{Value: milliseconds / 1000, At: at}, nil
 }
 
-// addBins adds a backend's bins, and returns the time of the newest. It adds
-// nothing, and returns the zero time, when none is recent.
-func (r reading) addBins(ctx context.Context, b member, into histogram) (count float64, reported time.Time, err error) {
+// addBins adds a backend's requests by their bin's upper bound in milliseconds, and returns the time
+// of the newest point. When no point is recent, it adds nothing and returns the zero time.
+func (r reading) addBins(ctx context.Context, b member, into map[float64]float64) (count float64, reported time.Time, err error) {
 	series, err := r.seriesOf(ctx, b.group, latencyMetric)
 	if err == nil {
 		err = checkValues(b, series)
@@ -58,7 +53,7 @@ func (r reading) addBins(ctx context.Context, b member, into histogram) (count f
 	if err != nil {
 		return 0, time.Time{}, err
 	}
-	bins := histogram{}
+	bins := map[float64]float64{}
 	for _, s := range series {
 		if s.Labels["backend"] != b.Name || s.Labels["bin"] == total {
 			continue
@@ -79,28 +74,4 @@ func (r reading) addBins(ctx context.Context, b member, into histogram) (count f
 		}
 	}
 	return count, reported, nil
-}
-
-// quantile interpolates within a bin. It is 0 for no requests, and the highest
-// finite bound for a quantile beyond it.
-func (h histogram) quantile(q float64) (value float64, known bool) {
-	bounds := slices.Sorted(maps.Keys(h))
-	var all float64
-	for _, bound := range bounds {
-		all += h[bound]
-	}
-	if all == 0 {
-		return 0, true
-	}
-	var lower, below float64
-	for _, bound := range bounds {
-		if math.IsInf(bound, 1) {
-			break
-		}
-		if inBin := h[bound]; inBin > 0 && below+inBin >= q*all {
-			return lower + (bound-lower)*(q*all-below)/inBin, true
-		}
-		lower, below = bound, below+h[bound]
-	}
-	return lower, lower > 0
 }

@@ -43,9 +43,9 @@ func (r reading) sumRates(ctx context.Context, own []member, m *metric) (source.
 
 // rate returns one backend's requests or errors a second.
 //
-// Silence is not 0: it looks the same when the balancer is in another folder, or
-// its metrics are held up. It is 0 only when another backend of the group is
-// being reported, and this one has no weight or the others get nothing either.
+// A backend with no points does not read 0, because a balancer in another folder, or a delay in
+// Monitoring, looks the same. It reads 0 only when another backend of the group has points, and
+// either this one has no weight or the others get no requests.
 func (r reading) rate(ctx context.Context, b member, m *metric) (source.Reading, error) {
 	series, err := r.seriesOf(ctx, b.group, m)
 	if err != nil {
@@ -58,17 +58,17 @@ func (r reading) rate(ctx context.Context, b member, m *metric) (source.Reading,
 		}
 		return r.sumZones(b, own, m), nil
 	}
-	var witnessed time.Time
+	var reported time.Time
 	busy := false
 	for _, sibling := range b.group.members() {
 		for _, z := range r.zonesOf(sibling, series) {
 			if busy = busy || sumOf(z.requests) != 0; z.live {
-				witnessed = older(witnessed, r.endOf(z.requests))
+				reported = older(reported, r.endOf(z.requests))
 			}
 		}
 	}
 	switch {
-	case witnessed.IsZero():
+	case reported.IsZero():
 		return source.Reading{}, fault.NoData("Yandex Monitoring has no recent points for the backend group %s, and farscale does not take silence for 0: "+
 			"send it a request, check that its load balancer is in folder %s, or widen window", b.group.ID, b.group.FolderID)
 	case busy && !b.Drained:
@@ -76,7 +76,7 @@ func (r reading) rate(ctx context.Context, b member, m *metric) (source.Reading,
 			"wait if it is new, or widen window", b)
 	}
 	r.evidence.Stepf("%s has no points while its group is reported, and no requests are due to it: 0", b)
-	return source.Reading{At: witnessed}, nil
+	return source.Reading{At: reported}, nil
 }
 
 // seriesOf returns a group's rows under its id or under its name, never both.
@@ -124,7 +124,7 @@ func (r reading) endOf(points []yandex.Point) time.Time {
 	return points[len(points)-1].At.Add(r.span.step)
 }
 
-// recent keeps a long window, or an old answer, from passing off a dead series as live.
+// recent is false for a series that has stopped, which a long window or an old answer can still contain.
 func (r reading) recent(points []yandex.Point) bool {
 	return len(points) > 0 && r.span.end.Sub(r.endOf(points)) <= r.freshness.Yandex.MaxAge
 }
@@ -136,7 +136,7 @@ func sumOf(points []yandex.Point) (sum float64) {
 	return sum
 }
 
-// older takes the zero time for none.
+// older returns the earlier time, or b if a is unset.
 func older(a, b time.Time) time.Time {
 	if a.IsZero() || b.Before(a) {
 		return b

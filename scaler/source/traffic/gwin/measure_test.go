@@ -2,7 +2,6 @@ package gwin
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -106,25 +105,5 @@ func TestAGroupNamedLikeAnothersID(t *testing.T) {
 				t.Errorf("the twin reads %v", got.Value)
 			}
 		})
-	}
-}
-
-func TestQuantileLiesInTheBinOfItsRank(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 1000 {
-		bins, samples := histogram{}, make([]float64, 1+random.IntN(50))
-		for bound := 10.0; bound <= 100; bound += 10 {
-			bins[bound] = 0
-		}
-		for i := range samples {
-			samples[i] = float64(10 * (1 + random.IntN(10)))
-			bins[samples[i]]++
-		}
-		slices.Sort(samples)
-		q := 1 - random.Float64()
-		bound := samples[int(math.Ceil(q*float64(len(samples))))-1]
-		if got, known := bins.quantile(q); !known || got < bound-10 || got > bound {
-			t.Fatalf("quantile %v of %v is %v", q, samples, got)
-		}
 	}
 }

@@ -3,6 +3,7 @@ package gwin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,113 +11,109 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/fields"
+	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/route"
 	"github.com/farscale/farscale/scaler/kube"
 )
+
+// These end an annotation's key, and the same path under a policy's spec.policy.
+const (
+	targetGroupKey  = "attach.targetGroup.id"
+	backendGroupKey = "attach.backendGroup.id"
+	backendNameKey  = "albBackendName"
+)
+
+// setting is one of Gwin's keys, from an annotation or a policy.
+type setting struct {
+	route.GwinSetting
+	// policy is the Kind/name that it came from, or "" for an annotation.
+	policy string
+}
+
+func isID(s route.GwinSetting) bool {
+	return s.Key == targetGroupKey || strings.HasSuffix(s.Key, "."+backendGroupKey)
+}
 
 // policy is a RoutePolicy or a ServicePolicy.
 type policy struct {
 	kube.Meta
-	settings []setting
-	targets  []reference
+	settings []route.GwinSetting
+	targets  []policyTarget
 	selector labels.Selector // Nil when it is malformed.
+}
+
+type policyTarget struct {
+	Group string `json:"group"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
 }
 
 type policyWire struct {
 	Spec struct {
-		TargetRefs []reference          `json:"targetRefs"`
+		TargetRefs []policyTarget       `json:"targetRefs"`
 		Selector   metav1.LabelSelector `json:"selector"`
-		Policy     struct {
-			Attach attachWire                `json:"attach"`
-			Rules  rulePolicyWire            `json:"rules"`
-			Rule   map[string]rulePolicyWire `json:"rule"`
-		} `json:"policy"`
+		Policy     map[string]any       `json:"policy"`
 	} `json:"spec"`
 }
 
-type rulePolicyWire struct {
-	Attach   attachWire                   `json:"attach"`
-	Backends backendPolicyWire            `json:"backends"`
-	Backend  map[string]backendPolicyWire `json:"backend"`
-}
-
-type backendPolicyWire struct {
-	Name string `json:"albBackendName"`
-}
-
-var policyShape = kube.NewShape(func(wire *policyWire) *policy {
-	p := &policy{targets: wire.Spec.TargetRefs}
+var policyShape = kube.Declare(kube.Saved{Fields: append(
+	fields.Under("spec.policy spec.policy.rules spec.policy.rule.*", "attach.backendGroup.id attach.targetGroup.id backends.albBackendName backend.*.albBackendName"),
+	"spec.targetRefs", "spec.selector",
+)}, func(wire *policyWire) *policy {
+	annotations := map[string]string{}
+	flatten(wire.Spec.Policy, route.GwinPrefix, annotations)
+	p := &policy{settings: route.GwinSettings(annotations), targets: wire.Spec.TargetRefs}
 	p.selector, _ = metav1.LabelSelectorAsSelector(&wire.Spec.Selector)
-	add := func(key, value string) {
-		if value = strings.TrimSpace(value); value != "" {
-			p.settings = append(p.settings, setting{key: key, value: value})
-		}
-	}
-	addRule := func(prefix string, r rulePolicyWire) {
-		add(prefix+backendGroupKey, r.Attach.BackendGroup.ID)
-		add(prefix+"backends."+backendNameKey, r.Backends.Name)
-		for index, b := range r.Backend {
-			add(prefix+"backend."+index+"."+backendNameKey, b.Name)
-		}
-	}
-	add(targetGroupKey, wire.Spec.Policy.Attach.TargetGroup.ID)
-	addRule("rules.", wire.Spec.Policy.Rules)
-	for name, r := range wire.Spec.Policy.Rule {
-		addRule("rule."+name+".", r)
-	}
 	return p
-})
+}, kinds.RoutePolicy, kinds.ServicePolicy)
+
+// flatten writes a policy as the annotations that mean the same.
+func flatten(tree map[string]any, prefix string, annotations map[string]string) {
+	for key, value := range tree {
+		if below, ok := value.(map[string]any); ok {
+			flatten(below, prefix+key+".", annotations)
+		} else if value != nil {
+			annotations[prefix+key] = fmt.Sprint(value)
+		}
+	}
+}
 
 // targetsObject reports whether targetRefs let the policy apply. Gwin's own
 // examples leave out the group.
 func (p *policy) targetsObject(kind kube.Kind, name string) bool {
-	return len(p.targets) == 0 || slices.ContainsFunc(p.targets, func(r reference) bool {
-		return r.Name == name && r.Kind == kind.Kind && (r.Group == "" || r.Group == kind.Group)
+	return len(p.targets) == 0 || slices.ContainsFunc(p.targets, func(t policyTarget) bool {
+		return t.Name == name && t.Kind == kind.Kind && (t.Group == "" || t.Group == kind.Group)
 	})
 }
 
-// merged returns an object's own settings, followed by those of its policies.
-func (o objects) merged(ctx context.Context, kind kube.Kind, object *kube.Meta, own []setting) ([]setting, error) {
-	if !o.withPolicies {
-		return own, nil
+// settingsOf returns an object's annotations, followed by the settings of its policies.
+func (o objects) settingsOf(ctx context.Context, object *kube.Meta, annotations []route.GwinSetting) ([]setting, error) {
+	kind := kinds.RoutePolicy
+	if o.Kind.GroupKind == kinds.Services.GroupKind {
+		kind = kinds.ServicePolicy
 	}
-	groupKind := routePolicyKind
-	if kind.GroupKind == kube.Services.GroupKind {
-		groupKind = servicePolicyKind
-	}
-	policyKind, err := o.cluster.Kind(ctx, groupKind)
-	if fault.ClassOf(err) == fault.NotFound {
-		return own, nil
-	} else if err != nil {
-		return nil, err
-	}
-	policies, err := kube.Open(ctx, o.cluster, policyKind, policyShape)
+	policies, err := kube.OpenOptional(ctx, o.Cluster.Except(kube.References), kind, policyShape)
 	if err != nil {
 		return nil, err
 	}
-	var applied []setting
-	for _, p := range policies.Select(o.namespace, labels.Everything()) {
-		if len(p.settings) == 0 || !p.targetsObject(kind, object.Name) {
+	var settings []setting
+	for _, s := range annotations {
+		settings = append(settings, setting{s, ""})
+	}
+	for _, p := range policies.Select(o.Namespace, labels.Everything()) {
+		if len(p.settings) == 0 || !p.targetsObject(o.Kind, object.Name) {
 			continue
 		}
 		if p.selector == nil {
-			return nil, fault.Invalid("%s/%s has a malformed selector, so farscale cannot tell what it attaches: correct it", groupKind.Kind, p.Name)
+			return nil, fault.Invalid("%s/%s has a malformed selector, so farscale cannot tell what it attaches: correct it", kind.Kind, p.Name)
 		}
 		if p.selector.Matches(object.Labels) {
 			for _, s := range p.settings {
-				s.policy = groupKind.Kind + "/" + p.Name
-				applied = append(applied, s)
+				settings = append(settings, setting{s, kind.Kind + "/" + p.Name})
 			}
 		}
 	}
-	slices.SortFunc(applied, func(a, b setting) int { return cmp.Or(cmp.Compare(a.policy, b.policy), cmp.Compare(a.key, b.key)) })
-	return slices.Concat(own, applied), nil
-}
-
-// namesAnID looks for policies only when the annotations do not settle it.
-func (o objects) namesAnID(ctx context.Context, kind kube.Kind, object *kube.Meta, own []setting) (bool, error) {
-	if slices.ContainsFunc(own, setting.isID) {
-		return true, nil
-	}
-	settings, err := o.merged(ctx, kind, object, nil)
-	return slices.ContainsFunc(settings, setting.isID), err
+	slices.SortStableFunc(settings, func(a, b setting) int { return cmp.Compare(a.policy, b.policy) })
+	return settings, nil
 }

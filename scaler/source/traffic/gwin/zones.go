@@ -46,9 +46,9 @@ func (r reading) zonesOf(b member, series []yandex.Series) []zone {
 
 // sumZones adds up each zone's mean over the points that it has.
 //
-// A zone that has stopped is no fault: it may be down or switched off, which is
-// when the others' traffic matters most. They have taken its requests over, so
-// what it served before is spread over the whole window.
+// A zone that has stopped reporting is not an error. It may be down or switched off, and then
+// the other zones' traffic matters most. They have taken over its requests, so its earlier
+// points are averaged over the whole window.
 func (r reading) sumZones(b member, zones []zone, m *metric) source.Reading {
 	longest := 0
 	for _, z := range zones {
@@ -66,7 +66,7 @@ func (r reading) sumZones(b member, zones []zone, m *metric) source.Reading {
 		}
 		counted := [][]yandex.Point{z.requests}
 		if m == errorsMetric {
-			// A code may have points only while it occurs: the total's tell when the zone was reported.
+			// A status code may have points only while it occurs, so divide by the total's number of points.
 			counted = z.errors
 		}
 		var mean float64

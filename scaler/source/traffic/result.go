@@ -5,22 +5,24 @@ import (
 	"strconv"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/farscale/farscale/scaler/source/traffic/internal/histogram"
 )
 
-// sheet is one answer of Prometheus, indexed. It is shared, and so read-only.
-type sheet struct {
+// result is one answer of Prometheus, indexed. Readings share it, so it never changes.
+type result struct {
 	byKey map[string][]*row
-	// facts are the results that belong to no row.
-	facts map[part]model.Vector
-	// rated says that some row has a rate, which takes two scrapes.
-	rated bool
+	// probes are the parts that belong to no row.
+	probes map[part]model.Vector
+	// hasRates says that some row has a rate, which takes two scrapes.
+	hasRates bool
 }
 
 // row is the traffic under one of a controller's names, summed over its pods.
 type row struct {
 	labels model.Metric
 	counts
-	buckets histogram
+	buckets histogram.Histogram
 }
 
 // counts are rates per second, and whether a counter has only just begun.
@@ -38,8 +40,8 @@ func (c *counts) add(other counts, fraction float64) {
 
 func (c counts) idle() bool { return c.requests == 0 && !c.firstRequest }
 
-func newSheet(c controller, answer model.Vector) *sheet {
-	s := &sheet{byKey: map[string][]*row{}, facts: map[part]model.Vector{}}
+func newResult(c controller, answer model.Vector) *result {
+	indexed := &result{byKey: map[string][]*row{}, probes: map[part]model.Vector{}}
 	rows := map[string]*row{}
 	names := c.exports().labels
 	rowOf := func(sample *model.Sample) *row {
@@ -52,7 +54,7 @@ func newSheet(c controller, answer model.Vector) *sheet {
 			r = &row{labels: sample.Metric}
 			rows[string(id)] = r
 			for _, key := range c.keys(r.labels) {
-				s.byKey[key] = append(s.byKey[key], r)
+				indexed.byKey[key] = append(indexed.byKey[key], r)
 			}
 		}
 		return r
@@ -60,7 +62,7 @@ func newSheet(c controller, answer model.Vector) *sheet {
 	for _, sample := range answer {
 		switch name, value := part(sample.Metric[partLabel]), float64(sample.Value); name {
 		case partRequests:
-			rowOf(sample).requests, s.rated = value, true
+			rowOf(sample).requests, indexed.hasRates = value, true
 		case partErrors:
 			rowOf(sample).errors = value
 		case partFirstRequest:
@@ -70,26 +72,26 @@ func newSheet(c controller, answer model.Vector) *sheet {
 		case partBuckets:
 			if bound, err := strconv.ParseFloat(string(sample.Metric[model.BucketLabel]), 64); err == nil && !math.IsNaN(bound) {
 				r := rowOf(sample)
-				r.buckets = append(r.buckets, bucket{bound, value})
+				r.buckets = append(r.buckets, histogram.Bucket{Bound: bound, Requests: value})
 			}
 		default:
-			s.facts[name] = append(s.facts[name], sample)
+			indexed.probes[name] = append(indexed.probes[name], sample)
 		}
 	}
 	for _, r := range rows {
-		r.buckets = r.buckets.sorted()
+		r.buckets = r.buckets.Sorted()
 	}
-	return s
+	return indexed
 }
 
-func (s *sheet) rows(key string) []*row { return s.byKey[key] }
+func (r *result) rows(key string) []*row { return r.byKey[key] }
 
-func (s *sheet) has(key string) bool { return len(s.byKey[key]) > 0 }
+func (r *result) has(key string) bool { return len(r.byKey[key]) > 0 }
 
-// fact returns a part that is one number, and whether Prometheus had it.
-func (s *sheet) fact(name part) (float64, bool) {
-	if len(s.facts[name]) == 0 {
+// number returns a part that is one number, and whether Prometheus had it.
+func (r *result) number(name part) (float64, bool) {
+	if len(r.probes[name]) == 0 {
 		return 0, false
 	}
-	return float64(s.facts[name][0].Value), true
+	return float64(r.probes[name][0].Value), true
 }
