@@ -80,7 +80,8 @@ func (o *explainOptions) check() error {
 	return nil
 }
 
-// chosenNamespace takes no context's namespace to a snapshot, which is of no context.
+// chosenNamespace returns the namespace to explain. With a snapshot it ignores the
+// kubeconfig context, which may be for another cluster.
 func (o *explainOptions) chosenNamespace() string {
 	if o.snapshot != "" || o.overrides.Context.Namespace != "" {
 		return cmp.Or(o.overrides.Context.Namespace, "default")

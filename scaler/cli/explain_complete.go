@@ -16,8 +16,8 @@ import (
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
-// completionPatience keeps a dead cluster from freezing the shell.
-const completionPatience = 3 * time.Second
+// completionTimeout keeps an unreachable cluster from freezing the shell.
+const completionTimeout = 3 * time.Second
 
 func (o *explainOptions) completeNames(command *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 0 {
@@ -49,7 +49,7 @@ func (o *explainOptions) namesInSnapshot() (names []string) {
 	return names
 }
 
-// namesInCluster lists one namespace, which a tenant may do too.
+// namesInCluster lists only one namespace, so that it needs no cluster-wide rights.
 func (o *explainOptions) namesInCluster(ctx context.Context) (names []string) {
 	cluster, err := o.restConfig()
 	if err != nil {
@@ -59,7 +59,7 @@ func (o *explainOptions) namesInCluster(ctx context.Context) (names []string) {
 	if err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	for _, resource := range []string{"scaledobjects", "scaledjobs"} {
 		kind := schema.GroupVersionResource{Group: kube.ScaledObjectKind.Group, Version: "v1alpha1", Resource: resource}

@@ -21,7 +21,7 @@ import (
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
-// explainTimeout is how long a person waits for a large cluster's lists.
+// explainTimeout allows for the time that a large cluster takes to list.
 const explainTimeout = 2 * time.Minute
 
 const viaServer = "  kubectl port-forward -n keda deploy/farscale 9091 &\n  farscale explain ... --scaler 127.0.0.1:9091"
@@ -35,7 +35,7 @@ func (o *explainOptions) askLocally(command *cobra.Command) (*pb.ExplainResponse
 	cfg.Freshness.FirstRead = explainTimeout
 	ctx, stop := context.WithTimeout(command.Context(), 2*explainTimeout)
 	defer stop()
-	// Whatever a server would log is in the explanation.
+	// Discard the log, because the explanation reports the same errors.
 	log := slog.New(slog.DiscardHandler)
 	klog.SetSlogLogger(log)
 	reads := backend.NewReader(ctx, cfg.Freshness, cfg.Limits)
@@ -67,7 +67,7 @@ func (o *explainOptions) askLocally(command *cobra.Command) (*pb.ExplainResponse
 
 	response, err := new(diagnose.Diagnoser).Explain(ctx, e, query)
 	if err == nil {
-		err = command.Context().Err() // An interrupted reading would pass for a failing trigger.
+		err = command.Context().Err() // Otherwise, an interrupted reading would look like a failing trigger.
 	}
 	if err != nil {
 		message := fault.Line(err)

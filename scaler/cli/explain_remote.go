@@ -55,7 +55,7 @@ func (o *explainOptions) askServer(command *cobra.Command) (*pb.ExplainResponse,
 	return nil, cause
 }
 
-// manifestsToSend leaves Secrets at home.
+// manifestsToSend leaves out Secrets, so that they are never sent to the server.
 func (o *explainOptions) manifestsToSend(command *cobra.Command) (string, error) {
 	objects, _, err := o.readFiles(command, int64(config.Default().Limits.Snapshot))
 	if err != nil {

@@ -16,7 +16,7 @@ func (l *logging) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&l.format, "log-format", "text", "text or json")
 }
 
-// logger also takes over the default log, and that of the Kubernetes libraries.
+// logger returns the configured logger. It also sends the default log and klog to it.
 func (l *logging) logger(out io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(l.level)); err != nil {

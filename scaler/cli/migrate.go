@@ -16,7 +16,7 @@ import (
 
 // migration is one of migrate's subcommands.
 type migration struct {
-	// kind is what NAME names.
+	// kind is the kind of the object given as NAME.
 	kind    kube.Kind
 	rewrite func(context.Context, migrate.Input) (*migrate.Plan, error)
 
@@ -95,7 +95,8 @@ func (m *migration) run(command *cobra.Command, args []string) error {
 	return nil
 }
 
-// fetch also takes the kind/name that kubectl get -o name prints.
+// fetch gets the autoscaler from the cluster. It accepts a name, or the kind/name that
+// kubectl get -o name prints.
 func (m *migration) fetch(ctx context.Context, name string) error {
 	if kind, rest, found := strings.Cut(name, "/"); found && m.isKind(kind) {
 		name = rest

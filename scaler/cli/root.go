@@ -23,7 +23,7 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// errReported fails a command that has already said why.
+// errReported is returned by a command that has already printed why it failed.
 var errReported = errors.New("reported")
 
 // Run runs the command line args, which begin with the program's name, and

@@ -58,7 +58,7 @@ func serve(ctx context.Context, in *inputs, options server.Options, log *slog.Lo
 	}
 	// client-go decodes watch events in its own goroutine. A panic there must end only that watch.
 	utilruntime.ReallyCrash = false
-	// Watches and reads go on while the server drains.
+	// Keep watches and reads running while the server shuts down gracefully.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	reads := backend.NewReader(running, cfg.Freshness, cfg.Limits)

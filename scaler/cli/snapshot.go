@@ -61,9 +61,9 @@ func takeSnapshot(ctx context.Context, conn *connection, configFile, namespace s
 	if err != nil {
 		return nil, err
 	}
-	// No HPA is waiting, and a large cluster takes a while to list.
+	// Allow a long first read: no HPA is waiting, and a large cluster takes a while to list.
 	cfg.Freshness.FirstRead = max(cfg.Freshness.FirstRead, 2*time.Minute)
-	// No backend is asked, so the files with their credentials need not be here.
+	// A snapshot queries no backend, so their credential files need not exist.
 	cfg.Prometheus, cfg.Yandex = nil, nil
 	rest, err := conn.restConfig()
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package diagnose works out what KEDA and the HPA will do with a ScaledObject,
-// and what will go wrong. What it cannot read, it does not guess.
+// Package diagnose works out what KEDA and the HPA will do with a ScaledObject, and what
+// will go wrong. It reports what it could not read, and does not guess.
 package diagnose
 
 import (
@@ -28,7 +28,7 @@ type Query struct {
 	Namespace string
 	// Name is NAME or KIND/NAME, or "" for all that have a farscale trigger.
 	Name string
-	// Among, unless nil, are the only ones to consider.
+	// Among limits the query to these objects. Nil means no limit.
 	Among []Key
 }
 
@@ -38,8 +38,8 @@ type Key struct {
 	Namespace, Name string
 }
 
-// Explain fails only when it cannot tell what to explain. It waits for watches
-// that are still loading until ctx ends.
+// Explain explains the objects that query selects. It fails only if it cannot find them. It
+// waits for watches that are still loading, until ctx ends.
 func (*Diagnoser) Explain(ctx context.Context, e *engine.Engine, query Query) (*pb.ExplainResponse, error) {
 	objects, err := find(ctx, e.Reader(query.Namespace), query)
 	if err != nil {
@@ -79,7 +79,7 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.Scaled
 		}
 		table, err := open(ctx)
 		if err != nil {
-			// A snapshot without ScaledObjects does not know the kind.
+			// In a snapshot with no ScaledObjects, the kind itself is not found.
 			if fault.ClassOf(err) != fault.NotFound {
 				failure = cmp.Or(failure, err)
 			}
@@ -129,7 +129,7 @@ func notFound(namespace, name string, elsewhere, neighbours []string) error {
 	return fault.Missing("there is no ScaledObject or ScaledJob %s: %s", fault.Quote(name), advice)
 }
 
-// parseName takes kubectl's spellings of the two kinds.
+// parseName reads NAME or KIND/NAME, with any name of the kind that kubectl accepts.
 func parseName(text string) (kinds []schema.GroupKind, name string, err error) {
 	kinds = []schema.GroupKind{kube.ScaledObjectKind, kube.ScaledJobKind}
 	if text == "" {
@@ -150,7 +150,7 @@ func parseName(text string) (kinds []schema.GroupKind, name string, err error) {
 	return kinds, name, err
 }
 
-// CheckName returns the fault of a Query's Name, if it has one.
+// CheckName returns an error if name is not valid as a Query's Name.
 func CheckName(text string) error {
 	_, _, err := parseName(text)
 	return err

@@ -15,7 +15,7 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// explanation is the work on one ScaledObject or ScaledJob.
+// explanation collects what is known about one ScaledObject or ScaledJob.
 type explanation struct {
 	cluster kube.Reader
 	object  *kube.ScaledObject
@@ -23,9 +23,9 @@ type explanation struct {
 
 	readings []*reading
 	target   *scaleTarget
-	// own is the HPA that KEDA has made, if it was seen.
+	// own is the HPA that KEDA created for the object, or nil if none was found.
 	own *target.HPA
-	// refusal says why the HPA reads no metric.
+	// refusal says why the HPA controller will not read the HPA's metrics.
 	refusal string
 }
 
@@ -53,7 +53,7 @@ func (x *explanation) fill(ctx context.Context, e *engine.Engine) (err error) {
 		x.report.ScaleTarget = object.ScaleTargetRef.String()
 		x.target = x.judgeTarget(inspection)
 		x.report.CurrentReplicas = wrap(x.target.replicas)
-		x.checkRivals()
+		x.checkCompetingAutoscalers()
 		x.checkTarget()
 		x.report.Replicas = wrap(x.decide())
 		x.checkMetricTypes()
@@ -91,7 +91,7 @@ func (x *explanation) find(severity source.Severity, code, fix, format string, a
 	}
 }
 
-// unchecked notes that what stays unknown, because reading needed failed.
+// unchecked records a check that was skipped, because an object that it needs could not be read.
 func (x *explanation) unchecked(what, needed string, err error) {
 	why := fault.Line(err)
 	switch class := fault.ClassOf(err); {

@@ -129,7 +129,7 @@ func (x *explanation) checkAuthentication(found []target.Authentication) {
 		switch {
 		case ref.Name == "":
 			x.find(source.Warning, "MissingAuthentication", fix, "%s has no authenticationRef, and a farscale installed from the chart answers only calls with KEDA's client certificate", r)
-		case x.cluster.Recorded(): // It may just not have been saved.
+		case x.cluster.Recorded(): // The snapshot may have left it out.
 		case found[r.index].Err != nil:
 			x.unchecked("that the authenticationRef exists", ref.Kind.Kind+"s", found[r.index].Err)
 		case found[r.index].Missing:

@@ -12,7 +12,7 @@ import (
 	"github.com/farscale/farscale/scaler/kube"
 )
 
-// A fix is a command or a piece of YAML, and its prose is in comments, so that it can be pasted whole.
+// A fix is a command or a piece of YAML. Its explanation is in # comments, so that users can paste all of it.
 
 func inSpec(field string) string { return "# In the ScaledObject:\nspec:\n  " + field }
 
@@ -20,7 +20,7 @@ func inTrigger(r *reading, field string) string {
 	return fmt.Sprintf("# In %s, beside its type:\n%s", r, field)
 }
 
-// proxyFix is a manifest to apply. replicasPath is for a kind without /scale.
+// proxyFix returns a ScaleProxy to apply. Set replicasPath for a kind without /scale.
 func proxyFix(o *kube.ScaledObject, replicasPath string) string {
 	ref := o.ScaleTargetRef
 	proxy := kinds.VersionedReference{APIVersion: kube.ScaleProxyKind.Group + "/v1alpha1", Kind: kube.ScaleProxyKind.Kind, Name: ref.Name}

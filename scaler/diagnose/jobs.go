@@ -56,7 +56,8 @@ func (x *explanation) decideJobs() *int32 {
 	return new(least + min(asked, room))
 }
 
-// combineJobs follows KEDA, whose min and max go by the triggers' values and not by their counts.
+// combineJobs applies multipleScalersCalculation. As in KEDA, min and max compare the
+// triggers' values, not their job counts.
 func combineJobs(active []*reading, calculation string, room float64) int32 {
 	var chosen, jobs, sum float64
 	for _, r := range active {

@@ -15,7 +15,7 @@ func Place(objects []manifest.Object, namespace string) ([]Key, error) {
 	for _, object := range objects {
 		object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
 		if kind := object.GroupVersionKind().GroupKind(); kind == kube.ScaledObjectKind || kind == kube.ScaledJobKind {
-			// An edited export is as new to KEDA as a hand-written manifest.
+			// Treat an exported manifest like a hand-written one, because KEDA has not seen the edits to it.
 			object.SetUID("")
 			keys = append(keys, Key{kind, object.GetNamespace(), object.GetName()})
 		}

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// MakePrintable blanks whatever could steer a terminal, in every string of a
-// message. Only a fix keeps its line breaks.
+// MakePrintable replaces unprintable characters with spaces in every string of a message, so
+// that none can control a terminal. Only a fix keeps its line breaks.
 func MakePrintable(message proto.Message) {
 	m := message.ProtoReflect()
 	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {

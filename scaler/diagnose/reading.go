@@ -19,14 +19,14 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// reading is one of farscale's triggers, read.
+// reading is the result of reading one farscale trigger.
 type reading struct {
 	engine.Result
 	trigger  kube.Trigger
 	index    int
 	evidence *source.Evidence
 	err      error
-	// asks is the count that it asks for, or nil, and division the way to it.
+	// asks is the replica count that the trigger asks for, or nil if unknown. division shows how it was calculated.
 	asks     *int32
 	division string
 }
@@ -50,7 +50,7 @@ func (x *explanation) readTriggers(ctx context.Context, e *engine.Engine) {
 	reads.Wait()
 }
 
-// String counts from 1, as people do.
+// String names the trigger by its position, counted from 1.
 func (r *reading) String() string { return fmt.Sprintf("trigger %d", r.index+1) }
 
 func (r *reading) metricType() autoscalingv2.MetricTargetType {
@@ -61,7 +61,7 @@ func (r *reading) metric() autoscaler.Metric {
 	return autoscaler.Metric{Value: autoscaler.Milli(r.Value), Target: autoscaler.Milli(r.Target), PerReadyPod: r.metricType() == autoscalingv2.ValueMetricType}
 }
 
-// ask works out the trigger's own count. readyPods is nil if unknown.
+// ask calculates the replica count for this trigger alone. readyPods is nil if unknown.
 func (r *reading) ask(readyPods *int32) {
 	m, value, target := r.metric(), source.Number(r.Value), source.Number(r.Target)
 	switch {
@@ -100,7 +100,7 @@ func (r *reading) report(now time.Time) *pb.Trigger {
 		t.Evidence.Steps = append(t.Evidence.Steps, "inactive: "+why)
 	}
 	if r.At.After(now) {
-		now = time.Now() // Prometheus is asked now, whatever a snapshot's time.
+		now = time.Now() // Prometheus samples are live, so they can be newer than a snapshot.
 	}
 	if !r.At.IsZero() {
 		t.AgeSeconds = max(0, now.Sub(r.At).Round(time.Second).Seconds())

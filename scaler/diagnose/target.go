@@ -9,16 +9,16 @@ import (
 	"github.com/farscale/farscale/scaler/internal/target"
 )
 
-// scaleTarget is what can be told of a scale target from its Inspection.
+// scaleTarget is what an Inspection shows about a scale target.
 type scaleTarget struct {
 	*target.Inspection
-	// noScale and noSelector are set only when they are known.
+	// noScale and noSelector are true only if /scale, or its selector, is known to be missing.
 	noScale, noSelector bool
-	// defined is the /scale in the kind's CRD, if that was read.
+	// defined is the scale subresource in the kind's CRD, if the CRD was read.
 	defined *kinds.ScalePaths
 	missing error
 
-	// replicas and reported are the spec and the status of /scale.
+	// replicas is spec.replicas of /scale, and reported is its status.replicas.
 	replicas *int32
 	reported int32
 }
@@ -74,7 +74,7 @@ func (t *scaleTarget) readCounts() {
 	case o.HandWritten() && t.replicas != nil:
 		t.reported = *t.replicas // Its controller has yet to report.
 	}
-	// Of a custom kind, only a stored object shows that nothing writes the selector.
+	// For a custom kind, a missing selector proves nothing unless the object came from a cluster.
 	if t.defined != nil && o.Selector == "" && !o.HandWritten() {
 		t.noSelector = true
 	}

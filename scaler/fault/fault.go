@@ -1,6 +1,6 @@
 // Package fault holds the six classes of error that every layer returns.
 //
-// A fault is never a number: on any of them the HPA holds the replica count and
+// A fault is never turned into a value. On any fault, the HPA keeps the replica count and
 // KEDA's fallback starts. The class tells the user who has to act.
 package fault
 
@@ -44,7 +44,7 @@ func Missing(format string, args ...any) error {
 	return classified{NotFound, fmt.Errorf(format, args...)}
 }
 
-// NoData means that the data is absent, stale, or no usable number.
+// NoData means that the data is absent, stale, or not a usable number.
 func NoData(format string, args ...any) error {
 	return classified{FailedPrecondition, fmt.Errorf(format, args...)}
 }

@@ -29,8 +29,8 @@ func Line(err error) string {
 	return Clip(strings.TrimSpace(printable), MaxLineBytes)
 }
 
-// Quote marks off a user's text in a message, and keeps it short enough for the
-// advice that follows to survive Line.
+// Quote quotes a user's text for a message. It shortens the text, so that Line does not cut
+// off the advice that follows.
 func Quote(text string) string {
 	return strconv.Quote(Clip(text, maxQuotedBytes))
 }

@@ -2,8 +2,7 @@ package fault
 
 import "strings"
 
-// Nearest returns the known word that typed is most likely a slip for, or ""
-// when none is close.
+// Nearest returns the known word that typed most likely misspells, or "" when none is close.
 func Nearest(typed string, known []string) string {
 	typed = strings.ToLower(typed)
 	best, bestDistance := "", 0

@@ -23,7 +23,7 @@ type Cluster struct {
 	kinds  *kinds.Catalog
 }
 
-// Connect asks a cluster for its kinds.
+// Connect discovers the kinds that a cluster serves.
 func Connect(cluster *rest.Config) (*Cluster, error) {
 	cluster = rest.CopyConfig(cluster)
 	cluster.Timeout = 30 * time.Second

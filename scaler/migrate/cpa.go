@@ -24,13 +24,14 @@ import (
 )
 
 const (
-	// noMaximum is the most pods that Kubernetes supports in a cluster. CPA has no bound but its rule's.
+	// noMaximum is the most pods that Kubernetes supports in a cluster. It stands for no limit,
+	// because only the rule limits CPA.
 	noMaximum = 150_000
-	// dnsMinimum keeps the DNS through which KEDA finds farscale.
+	// dnsMinimum keeps cluster DNS running, because KEDA needs DNS to find farscale.
 	dnsMinimum         = 2
 	defaultPollSeconds = 10
-	// cooldownMargin outlasts a poll that falls on an edit of the ScaledObject, which
-	// KEDA takes for an inactive one.
+	// cooldownMargin keeps the cooldown longer than the polling interval. KEDA treats a poll
+	// during an edit of the ScaledObject as inactive, and that must not scale to zero.
 	cooldownMargin = 60
 )
 
@@ -48,7 +49,7 @@ func DrivenDeployments(workload *unstructured.Unstructured) (namespace string, n
 	return driven.Namespace, driven.Deployments
 }
 
-// CPA rewrites every cluster-proportional-autoscaler of the input, or none.
+// CPA rewrites every cluster-proportional-autoscaler of the input. If one fails, it returns no plan.
 func CPA(ctx context.Context, in Input) (*Plan, error) {
 	p := &Plan{}
 	var failures []error
@@ -110,13 +111,13 @@ func (p *Plan) addCPA(ctx context.Context, in Input, o manifest.Object, containe
 			soName += "-" + strings.ToLower(target.Kind)
 		}
 		so := newScaledObject(namespace, shorten(soName, maxNameLength-len(keda.HPAPrefix)), target, 0, noMaximum)
-		so.Spec.Advanced.HPA.Behavior = immediately()
+		so.Spec.Advanced.HPA.Behavior = oneStepBehavior()
 		switch {
 		case dnsName.MatchString(target.Name):
 			so.Spec.MinReplicaCount = dnsMinimum
 			p.warnf("%s: %s keeps %d replicas even where the rule gives fewer, since KEDA needs DNS to find farscale", title, target, dnsMinimum)
 		case !reachesZero(rule):
-			// With a minimum of 0, KEDA can take a failing trigger for an inactive one.
+			// With a minimum of 0, KEDA can treat a failing trigger as inactive.
 			so.Spec.MinReplicaCount = 1
 			p.warnf("%s: %s keeps 1 replica: if its ladder is to have a step of none, set minReplicaCount to 0", title, target)
 		default:
@@ -158,8 +159,8 @@ func (p *Plan) warnOfFlags(title string, flags cpa.Flags) {
 	}
 }
 
-// immediately goes to the count in one step, as CPA does.
-func immediately() *autoscalingv2.HorizontalPodAutoscalerBehavior {
+// oneStepBehavior makes the HPA reach the desired count in one step, as CPA does.
+func oneStepBehavior() *autoscalingv2.HorizontalPodAutoscalerBehavior {
 	rules := func(policy autoscalingv2.HPAScalingPolicyType, value int32) *autoscalingv2.HPAScalingRules {
 		return &autoscalingv2.HPAScalingRules{
 			StabilizationWindowSeconds: new(int32(0)), Tolerance: resource.NewQuantity(0, resource.DecimalSI),

@@ -15,7 +15,7 @@ import (
 
 var variable = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
-// expand replaces $(NAME) as the kubelet does, which leaves an unknown one as it is.
+// expand replaces $(NAME) with its value. Like the kubelet, it leaves an unknown name as it is.
 func expand(text string, environment map[string]string) string {
 	return variable.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$$" {
@@ -28,7 +28,7 @@ func expand(text string, environment map[string]string) string {
 	})
 }
 
-// flagsOf reads a container of the namespace.
+// flagsOf returns the CPA flags of a container that runs in the given namespace.
 func (in Input) flagsOf(ctx context.Context, namespace string, c corev1.Container) (cpa.Flags, error) {
 	environment, err := in.environment(ctx, namespace, c)
 	if err != nil {
@@ -55,7 +55,7 @@ func (in Input) flagsOf(ctx context.Context, namespace string, c corev1.Containe
 	return flags, nil
 }
 
-// environment leaves out the variables that come from a Secret, or from the running pod.
+// environment returns a container's variables, except those from a Secret or from the running pod.
 func (in Input) environment(ctx context.Context, namespace string, c corev1.Container) (map[string]string, error) {
 	environment := map[string]string{}
 	for _, from := range c.EnvFrom {

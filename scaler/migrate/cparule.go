@@ -58,7 +58,7 @@ func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpa.Fl
 	return rule, nil
 }
 
-// reachesZero takes an unknown rule to need at least one replica.
+// reachesZero reports whether a rule can give 0 replicas. An unknown rule is assumed not to.
 func reachesZero(rule *cpa.Rule) bool { return rule != nil && rule.CanReachZero() }
 
 func ruleIn(where string, data map[string]string) (*cpa.Rule, error) {

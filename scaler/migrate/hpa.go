@@ -20,7 +20,7 @@ import (
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
-// HPA rewrites every HorizontalPodAutoscaler of the input, or none.
+// HPA rewrites every HorizontalPodAutoscaler of the input. If one fails, it returns no plan.
 func HPA(ctx context.Context, in Input) (*Plan, error) {
 	if in.MetricNamespace != "" {
 		if err := checkNamespace(in.MetricNamespace); err != nil {
@@ -75,7 +75,7 @@ func (p *Plan) addHPA(ctx context.Context, in Input, o manifest.Object) error {
 		return err
 	}
 	so := newScaledObject(namespace, shorten(name, maxNameLength), target, *spec.MinReplicas, spec.MaxReplicas)
-	// With this and the HPA's name, KEDA's webhook lets the ScaledObject in, and KEDA rewrites the HPA in place.
+	// Given this annotation and the HPA's name, KEDA's webhook admits the ScaledObject, and KEDA takes over the HPA.
 	so.Metadata.Annotations = map[string]string{keda.TransferHPA: "true"}
 	so.Spec.Advanced.HPA.Name, so.Spec.Advanced.HPA.Behavior = so.Metadata.Name, spec.Behavior
 	title := "HPA " + namespace + "/" + name
@@ -90,7 +90,7 @@ func (p *Plan) addHPA(ctx context.Context, in Input, o manifest.Object) error {
 		if err != nil {
 			return err
 		}
-		if reason := m.obstacle(); reason != "" {
+		if reason := m.whyUnsupported(); reason != "" {
 			dropped = append(dropped, fmt.Sprintf("%s is not carried over: %s", m, reason))
 		} else if err := so.addMetric(ctx, in, m); err != nil {
 			return fmt.Errorf("%s: %w", m, err)
@@ -107,13 +107,13 @@ func (p *Plan) addHPA(ctx context.Context, in Input, o manifest.Object) error {
 	for _, line := range dropped {
 		p.warnf("%s: %s", title, line)
 	}
-	p.warnOfSurroundings(ctx, in, title, o, so)
+	p.warnOfSideEffects(ctx, in, title, o, so)
 	return p.add(so, dropped...)
 }
 
 var kindName = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 
-// currentReference names a target by an API that clusters still serve.
+// currentReference returns the target with an apiVersion that clusters still serve.
 func currentReference(target kinds.VersionedReference) (kinds.VersionedReference, error) {
 	group := target.GroupKind().Group
 	for _, kind := range []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", kube.RolloutKind.Kind} {
@@ -139,8 +139,8 @@ func currentReference(target kinds.VersionedReference) (kinds.VersionedReference
 	return target, nil
 }
 
-// warnOfSurroundings says what changes outside the HPA's spec.
-func (p *Plan) warnOfSurroundings(ctx context.Context, in Input, title string, o manifest.Object, so *scaledObject) {
+// warnOfSideEffects warns of what the migration changes outside the HPA's spec.
+func (p *Plan) warnOfSideEffects(ctx context.Context, in Input, title string, o manifest.Object, so *scaledObject) {
 	// A copied label could make a GitOps tool claim the ScaledObject, and prune it.
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(o.GetAnnotations())), func(key string) bool {
 		return strings.HasPrefix(key, legacyAnnotations) || key == corev1.LastAppliedConfigAnnotation
@@ -164,7 +164,7 @@ func (p *Plan) warnOfSurroundings(ctx context.Context, in Input, title string, o
 	}
 }
 
-// addGrants prints one command for each reader, since one annotation holds all its grants.
+// addGrants adds one command for each reading namespace, because one annotation holds all its grants.
 func (p *Plan) addGrants(owner string) {
 	if owner == "" {
 		return

@@ -17,8 +17,9 @@ import (
 	"github.com/farscale/farscale/scaler/source/workload"
 )
 
-// obstacle says why no trigger can stand for a valid metric, and what can instead.
-func (m metric) obstacle() string {
+// whyUnsupported says why no trigger can replace a valid metric, and what to use instead. It
+// returns "" for a supported metric.
+func (m metric) whyUnsupported() string {
 	switch m.kind {
 	case autoscalingv2.ExternalMetricSourceType:
 		return "KEDA itself serves the external metrics API, so use its scaler for that backend, or source: prometheus"
@@ -35,8 +36,8 @@ func (m metric) obstacle() string {
 	return ""
 }
 
-// addMetric adds the trigger for a metric. Values are totals, so every average,
-// of pods or of an object, becomes an AverageValue.
+// addMetric adds the trigger for a metric. farscale reports totals, so every average target
+// becomes an AverageValue.
 func (so *scaledObject) addMetric(ctx context.Context, in Input, m metric) error {
 	keys, metricType := map[string]string{}, autoscalingv2.AverageValueMetricType
 	switch m.target.Type {
@@ -60,7 +61,7 @@ func (so *scaledObject) addMetric(ctx context.Context, in Input, m metric) error
 		return fmt.Errorf("correct its selector: %w", err)
 	}
 	if m.kind == autoscalingv2.ObjectMetricSourceType {
-		keys["object"] = spelling(m.object)
+		keys["object"] = objectKey(m.object)
 	} else if keys["podSelector"], err = in.podSelector(ctx, so.Metadata.Namespace, so.Spec.ScaleTargetRef); err != nil {
 		return err
 	}
@@ -74,8 +75,9 @@ func (so *scaledObject) addMetric(ctx context.Context, in Input, m metric) error
 	return nil
 }
 
-// spelling leaves the group out for Kubernetes' own kinds, some of which have changed theirs.
-func spelling(object kinds.VersionedReference) string {
+// objectKey returns the value of a trigger's object key. It leaves out the group of a
+// built-in kind, because some of those have moved to another group.
+func objectKey(object kinds.VersionedReference) string {
 	if !kinds.IsCustom(object.GroupKind()) {
 		return object.String()
 	}

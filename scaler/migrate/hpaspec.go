@@ -19,7 +19,7 @@ import (
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
-// The older versions keep in annotations what they have no field for.
+// Older HPA versions store the newer fields in these annotations.
 const (
 	legacyAnnotations  = "autoscaling.alpha.kubernetes.io/"
 	metricsAnnotation  = legacyAnnotations + "metrics"
@@ -28,7 +28,7 @@ const (
 	defaultCPUUtilization = 80
 )
 
-// hpaSpec is the spec of every version, whose fields do not clash.
+// hpaSpec has the fields of every HPA version. Their names do not clash.
 type hpaSpec struct {
 	ScaleTargetRef kinds.VersionedReference                       `json:"scaleTargetRef"`
 	MinReplicas    *int32                                         `json:"minReplicas"`
@@ -118,7 +118,7 @@ func readHPASpec(o manifest.Object) (*hpaSpec, error) {
 	return spec, errors.Join(checkRules(spec.Behavior.ScaleUp), checkRules(spec.Behavior.ScaleDown))
 }
 
-// checkRules refuses what KEDA would accept, and then fail to put in its HPA.
+// checkRules refuses scaling rules that KEDA accepts in a ScaledObject, but cannot write to its HPA.
 func checkRules(rules *autoscalingv2.HPAScalingRules) error {
 	if rules == nil {
 		return nil
@@ -191,7 +191,7 @@ func (s metricSpec) read() (metric, error) {
 			AverageUtilization: cmp.Or(from.Target.AverageUtilization, from.TargetAverageUtilization),
 		},
 	}
-	// Only an Object metric's stated type is heeded. Otherwise, the field that is set decides.
+	// The target's type is used only for an Object metric. For the others, the field that is set decides.
 	isObject := m.kind == autoscalingv2.ObjectMetricSourceType
 	isUsage := m.kind == autoscalingv2.ResourceMetricSourceType || m.kind == autoscalingv2.ContainerResourceMetricSourceType
 	switch target := &m.target; {

@@ -24,12 +24,12 @@ import (
 type Input struct {
 	// Objects are the autoscalers, among any others that they refer to.
 	Objects []manifest.Object
-	// Cluster has what Objects lack. It is nil when working from files.
+	// Cluster is asked for anything that is not in Objects. It is nil when working from files.
 	Cluster *Cluster
-	// Namespace is that of the objects which state none.
+	// Namespace is the default for objects that have no namespace.
 	Namespace     string
 	ScalerAddress string
-	// MetricNamespace is where an HPA's Object metrics are filed, if not beside it.
+	// MetricNamespace is where to read an HPA's Object metrics. The default is the HPA's namespace.
 	MetricNamespace string
 	// PodSelector picks the pods of an HPA's Pods metrics, in place of its target's selector.
 	PodSelector string
@@ -89,7 +89,7 @@ func checkNamespace(namespace string) error {
 	return nil
 }
 
-// find returns an object from the input or the cluster, or an Object with nothing in it.
+// find returns an object from the input or the cluster, or an empty Object if there is none.
 func (in Input) find(ctx context.Context, kind schema.GroupKind, namespace, name string) (manifest.Object, error) {
 	for _, o := range in.Objects {
 		if strings.EqualFold(o.GetKind(), kind.Kind) && o.GetName() == name && cmp.Or(o.GetNamespace(), in.Namespace) == namespace {
@@ -111,7 +111,7 @@ func failure(o manifest.Object, err error) error {
 	return fmt.Errorf("%s: %s %s: %w", o.Origin, o.GetKind(), fault.Quote(o.GetName()), err)
 }
 
-// add refuses a second ScaledObject for one target, or of one name, as KEDA would.
+// add adds a ScaledObject to the plan. Like KEDA, it refuses a second one with the same target or name.
 func (p *Plan) add(so *scaledObject, comments ...string) error {
 	for _, d := range p.documents {
 		other, ok := d.manifest.(*scaledObject)

@@ -16,7 +16,7 @@ import (
 // scaledObject is a manifest that a migration fills.
 type scaledObject struct{ keda.Manifest }
 
-// maxNameLength is a label value's, because KEDA puts a ScaledObject's name in one, and its HPA's too.
+// maxNameLength is the limit of a label value. KEDA puts the names of a ScaledObject and of its HPA in labels.
 const maxNameLength = 63
 
 func newScaledObject(namespace, name string, target kinds.VersionedReference, minimum, maximum int32) *scaledObject {
@@ -27,7 +27,7 @@ func newScaledObject(namespace, name string, target kinds.VersionedReference, mi
 	return so
 }
 
-// shorten keeps two long names apart by a checksum.
+// shorten cuts a long name and adds a checksum, so that different names stay different.
 func shorten(name string, limit int) string {
 	if len(name) <= limit {
 		return name
@@ -36,7 +36,7 @@ func shorten(name string, limit int) string {
 	return strings.TrimRight(name[:limit-len(sum)], ".-") + sum
 }
 
-// addTrigger takes keys that check has passed.
+// addTrigger adds a trigger. Its keys must have passed check.
 func (so *scaledObject) addTrigger(address, sourceName string, keys map[string]string, metricType autoscalingv2.MetricTargetType) {
 	t := keda.Trigger{
 		Type: keda.External, MetricType: metricType,
@@ -51,7 +51,7 @@ func (so *scaledObject) addTrigger(address, sourceName string, keys map[string]s
 	so.Spec.Triggers = append(so.Spec.Triggers, t)
 }
 
-// check has the real source parse its keys.
+// check validates a trigger's keys with the source's own parser.
 func check(s source.Source, keys map[string]string) error {
 	m := source.NewMetadata(keys)
 	s.Parse(m)

@@ -24,7 +24,8 @@ func (in Input) podSelector(ctx context.Context, namespace string, target kinds.
 }
 
 // targetSelector returns the selector of all of a target's pods, or "". It prefers the
-// workload's own, because that of a blue-green Rollout's /scale names one revision.
+// workload's spec.selector, because the /scale of a blue-green Rollout selects only one
+// revision.
 func (in Input) targetSelector(ctx context.Context, namespace string, target kinds.VersionedReference) (string, error) {
 	found, err := in.find(ctx, target.GroupKind(), namespace, target.Name)
 	if err != nil || found.Unstructured == nil {

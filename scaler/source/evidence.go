@@ -2,9 +2,9 @@ package source
 
 import "fmt"
 
-// Evidence is the working behind a reading, for people. Its methods do nothing
-// on nil, which is what a poll passes; a loop should test for nil itself, to
-// spare the formatting.
+// Evidence records how a reading was calculated, for explain. A poll passes nil, on which
+// the methods do nothing. In a loop, check for nil first, to avoid formatting text that is
+// not used.
 type Evidence struct {
 	// Read says what was read, such as a query as it was sent.
 	Read []string
@@ -20,23 +20,23 @@ type Evidence struct {
 	Findings   []Finding
 }
 
-// Item is one thing that was counted, with its share; or left out, with the reason.
+// Item is a node, pod or series. Its note is the amount counted, or why it was left out.
 type Item struct{ Name, Note string }
 
 // Chart is a rule's replica count by the size of the cluster.
 type Chart struct {
 	// Unit is "nodes" or "cores".
 	Unit string
-	// Points are in rising order of size; each holds until the next.
+	// Points are sorted by size. Each replica count applies up to the next point.
 	Points []Point
-	// Here is the cluster's own place.
+	// Here is the cluster's current size and replica count.
 	Here Point
 }
 
 // Point is the replica count for one size.
 type Point struct{ Size, Replicas float64 }
 
-// Finding is something that works, or fails, other than the user expects.
+// Finding is a problem, or a behaviour that the user may not expect.
 type Finding struct {
 	Code     string
 	Severity Severity
@@ -68,7 +68,7 @@ func (e *Evidence) Count(name, share string) {
 	}
 }
 
-// LeaveOut notes something that did not.
+// LeaveOut notes something that was left out of the value.
 func (e *Evidence) LeaveOut(name, reason string) {
 	if e != nil {
 		e.LeftOut = append(e.LeftOut, Item{name, reason})

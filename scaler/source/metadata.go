@@ -9,9 +9,8 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 )
 
-// Metadata is a trigger's keys, read one at a time. A reader that meets a bad
-// value records the problem and returns the zero value, so that one error can
-// list every bad key.
+// Metadata is a trigger's keys, read one at a time. On a bad value, a method records the
+// problem and returns the zero value, so that one error can list every bad key.
 type Metadata struct {
 	entries  map[string]entry // By lower-case key.
 	known    []string
@@ -20,8 +19,8 @@ type Metadata struct {
 
 type entry struct{ key, value string }
 
-// NewMetadata matches keys in any letter case, drops the spaces around values,
-// and takes an empty value as unset.
+// NewMetadata matches keys in any letter case, trims the spaces around values, and treats an
+// empty value as unset.
 func NewMetadata(raw map[string]string) *Metadata {
 	m := &Metadata{entries: make(map[string]entry, len(raw))}
 	for _, typed := range slices.Sorted(maps.Keys(raw)) {
@@ -42,7 +41,7 @@ func trim(text string) string {
 	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), "\ufeff"))
 }
 
-// Text returns a key's value, or "". Like every reader, it makes the key known.
+// Text returns a key's value, or "". Reading a key, with any method, marks it as known.
 func (m *Metadata) Text(key string) string {
 	if !slices.Contains(m.known, key) {
 		m.known = append(m.known, key)
@@ -85,7 +84,8 @@ func (m *Metadata) Forbid(key, reason string) {
 // Known returns the keys that have been asked for.
 func (m *Metadata) Known() []string { return m.known }
 
-// Excuse keeps keys from being reported as unknown, when there is no telling.
+// Excuse keeps keys from being reported as unknown. Use it when another problem makes it
+// impossible to tell which keys are valid.
 func (m *Metadata) Excuse(keys []string) {
 	for _, key := range keys {
 		delete(m.entries, strings.ToLower(key))
@@ -97,7 +97,7 @@ func (m *Metadata) Problemf(format string, args ...any) {
 	m.problems = append(m.problems, fmt.Sprintf(format, args...))
 }
 
-// Parsed returns a key's value as parse reads it, and whether it is set and good.
+// Parsed returns a key's value as parse reads it, and whether it is set and valid.
 func Parsed[T any](m *Metadata, key string, parse func(string) (T, error)) (T, bool) {
 	var none T
 	text := m.Text(key)
@@ -112,20 +112,20 @@ func Parsed[T any](m *Metadata, key string, parse func(string) (T, error)) (T, b
 	return value, true
 }
 
-// Err returns one InvalidArgument for every problem and every key that nobody
-// asked for, or nil. It never shows an unknown key's value, which may be a secret.
+// Err returns one InvalidArgument that lists every problem and every unknown key, or nil. It
+// never shows an unknown key's value, which may be a secret.
 func (m *Metadata) Err() error {
-	var problems, strangers []string
+	var problems, withoutAdvice []string
 	for _, key := range m.unknownKeys() {
 		if advice := m.adviceFor(key); advice != "" {
 			problems = append(problems, fmt.Sprintf("unknown key %s: %s", fault.Quote(key), advice))
 		} else {
-			strangers = append(strangers, fault.Quote(key))
+			withoutAdvice = append(withoutAdvice, fault.Quote(key))
 		}
 	}
 	problems = append(problems, m.problems...)
-	if len(strangers) > 0 {
-		problems = append(problems, fmt.Sprintf("unknown key %s: the keys are %s", strings.Join(strangers, ", "), strings.Join(m.known, ", ")))
+	if len(withoutAdvice) > 0 {
+		problems = append(problems, fmt.Sprintf("unknown key %s: the keys are %s", strings.Join(withoutAdvice, ", "), strings.Join(m.known, ", ")))
 	}
 	if len(problems) == 0 {
 		return nil
@@ -144,8 +144,8 @@ func (m *Metadata) unknownKeys() []string {
 	return unknown
 }
 
-// habits are the keys of KEDA's own scalers, with ours for the same thing.
-var habits = map[string]string{
+// kedaKeys maps the keys of KEDA's built-in scalers to farscale's keys for the same setting.
+var kedaKeys = map[string]string{
 	"threshold":           "targetValue",
 	"value":               "targetValue",
 	"activationthreshold": "activationTargetValue",
@@ -157,13 +157,13 @@ var habits = map[string]string{
 
 func (m *Metadata) adviceFor(key string) string {
 	folded := strings.ToLower(key)
-	ours, isHabit := habits[folded]
+	ours, isKEDAKey := kedaKeys[folded]
 	switch {
 	case ours == "targetValue" && slices.Contains(m.known, "targetUtilization"):
 		return "use targetValue or targetUtilization"
-	case isHabit && slices.Contains(m.known, ours):
+	case isKEDAKey && slices.Contains(m.known, ours):
 		return "use " + ours
-	case isHabit:
+	case isKEDAKey:
 		return "farscale calls it " + ours + ", and this source has no such key"
 	case slices.Contains([]string{"cacert", "tlsclientcert", "tlsclientkey"}, folded):
 		return "KEDA reads it only from a TriggerAuthentication, so use authenticationRef"

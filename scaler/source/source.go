@@ -11,46 +11,46 @@ import (
 
 // Source is one value of a trigger's "source" key.
 type Source interface {
-	// Parse reads the source's keys, and reports what is wrong through m; the
-	// result is then discarded. It asks for every key that it knows, even after a
-	// problem, because the keys left over are reported as unknown.
+	// Parse reads the source's keys, and reports problems through m. If there are any, the
+	// result is discarded. Parse must read every key that it knows, even after a problem,
+	// because unread keys are reported as unknown.
 	//
-	// The outcome depends on the metadata alone. KEDA asks for the spec once, so a
-	// trigger refused here for the state of the cluster or of the configuration
-	// would stay refused after that was put right.
+	// The result must depend only on the metadata. KEDA asks for the spec once, so a trigger
+	// refused because of the cluster or the configuration would stay refused after that was
+	// fixed.
 	Parse(m *Metadata) Trigger
 }
 
 // Trigger is a parsed trigger. It is immutable, and read concurrently.
 type Trigger interface {
 	Spec() Spec
-	// Claims lists all that Read takes from Request.Namespace. When that is not
-	// the caller's own, Read is called only if every claim is granted, and can
-	// read nothing there that was not claimed.
+	// Claims lists everything that Read needs from Request.Namespace. If that is not the
+	// caller's namespace, Read is called only when every claim is granted, and can read only
+	// what was claimed.
 	Claims() []Claim
-	// Read answers from memory, and waits only for a first read. Whatever keeps
-	// it from knowing the true value is a fault, on which the HPA holds.
+	// Read answers from memory, and waits only for a first read. If it cannot know the true
+	// value, it returns a fault, and the HPA keeps the replica count.
 	Read(ctx context.Context, request *Request) (Reading, error)
 }
 
-// Remote is a Trigger whose samples come from outside the cluster. A snapshot
-// does not hold those, and asks no backend for them.
+// Remote is a Trigger whose samples come from outside the cluster. A snapshot neither
+// fetches nor stores those samples.
 type Remote interface {
 	// ReadObjects reads every object of the cluster that Read may need, and nothing else.
 	ReadObjects(ctx context.Context, request *Request) error
 }
 
-// UserDefined is a Trigger that reads its author's own metric. Only they know
-// whether that is a total, so explain does not judge its metricType.
+// UserDefined is a Trigger that reads a metric chosen by the user. Only the user knows
+// whether that is a total, so explain does not check its metricType.
 type UserDefined interface{ UserDefined() }
 
 // Spec is the metric that KEDA gives to the HPA.
 type Spec struct {
-	// Measure follows the source in the metric's name.
+	// Measure is the part of the metric's name after the source's name.
 	Measure string
-	// Target is what one replica should carry.
+	// Target is the target value for one replica.
 	Target float64
-	// Exact says that the value is no noisy load, so the count is meant to follow it exactly.
+	// Exact says that the value does not fluctuate as load does, so the replica count should follow it exactly.
 	Exact bool
 	// Level says that the value is not a total, and needs metricType: Value.
 	Level bool
@@ -79,15 +79,15 @@ type Request struct {
 	Caller Caller
 	// Namespace is where to read.
 	Namespace string
-	// Cluster is the view to read. Its Asker goes with every backend read too.
+	// Cluster is the view to read. Pass its Asker to every backend read too.
 	Cluster kube.Reader
 	// ActivationSet says that the trigger has an activationTargetValue.
 	ActivationSet bool
-	// Evidence is nil unless somebody asked why.
+	// Evidence is nil, except when the reading is being explained.
 	Evidence *Evidence
 }
 
-// ScaledObject returns the caller, or NotFound when that is no ScaledObject.
+// ScaledObject returns the caller, or NotFound if the caller is not a ScaledObject.
 func (r *Request) ScaledObject(ctx context.Context) (*kube.ScaledObject, error) {
 	return r.Cluster.Caller(ctx, r.Caller.Namespace, r.Caller.Name, r.Caller.Metadata)
 }

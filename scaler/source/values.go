@@ -21,7 +21,7 @@ const (
 	MaxValue  = 9e15
 )
 
-// Enum returns the choice that key is set to, in any letter case. Unset, it returns "".
+// Enum returns the choice that key is set to, in any letter case, or "" if key is unset.
 func Enum[T ~string](m *Metadata, key string, choices ...T) T {
 	choice, _ := Parsed(m, key, func(text string) (T, error) {
 		names := make([]string, len(choices))
@@ -75,7 +75,7 @@ func (m *Metadata) Duration(key string, fallback time.Duration) time.Duration {
 	return duration
 }
 
-// Selector returns a label selector. Unset, it matches everything.
+// Selector returns a label selector. If key is unset, the selector matches everything.
 func (m *Metadata) Selector(key string) labels.Selector {
 	selector, ok := Parsed(m, key, func(text string) (labels.Selector, error) {
 		selector, err := labels.Parse(text)

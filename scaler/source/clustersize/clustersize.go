@@ -1,5 +1,5 @@
-// Package clustersize is the "cluster" source: the size of the cluster, plain or
-// through a rule of cluster-proportional-autoscaler (CPA).
+// Package clustersize is the "cluster" source. It reports the size of the cluster, or the
+// replica count that a cluster-proportional-autoscaler (CPA) rule gives for that size.
 package clustersize
 
 import (
@@ -62,8 +62,8 @@ func parseConfigMapName(text string) (string, error) {
 	return kube.ParseName(text)
 }
 
-// parseMeasure refuses a bare word that is no resource of Kubernetes' own, since
-// a slip such as "node" would read 0 for ever.
+// parseMeasure refuses a name with no domain unless it is a built-in resource. Otherwise, a
+// typo such as "node" would always read 0.
 func parseMeasure(text string) (string, error) {
 	known := []string{measureNodes, measureCores, "memory", "pods", "ephemeral-storage"}
 	measure := strings.ToLower(text)

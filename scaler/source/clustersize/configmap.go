@@ -13,7 +13,7 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// configMap keeps a rule, parsed once per edit, and nothing of any other data.
+// configMap holds a ConfigMap's rule, which is parsed once per edit. Other data is dropped.
 type configMap struct {
 	kube.Meta
 	rule    *cpa.Rule

@@ -37,8 +37,8 @@ func targetPlacement(ctx context.Context, request *source.Request) (*kube.Placem
 	return workload.Placement, nil
 }
 
-// admission returns the scheduler's test of a node's labels against placement.
-func admission(placement *kube.Placement) func(*node) bool {
+// nodeMatcher returns the scheduler's test of whether a node matches the node selector and affinity.
+func nodeMatcher(placement *kube.Placement) func(*node) bool {
 	if placement == nil {
 		return func(*node) bool { return true }
 	}
@@ -51,7 +51,7 @@ func admission(placement *kube.Placement) func(*node) bool {
 }
 
 func tolerates(placement *kube.Placement, taint *corev1.Taint) bool {
-	// The operators Lt and Gt are in a pod only where the cluster allows them.
+	// Always accept the operators Lt and Gt. A pod can have them only if the cluster has enabled them.
 	const comparisonOperators = true
 	return placement == nil || corev1helpers.TolerationsTolerateTaint(klog.Logger{}, placement.Tolerations, taint, comparisonOperators)
 }

@@ -61,7 +61,7 @@ type size struct {
 
 func (s size) cores() float64 { return float64(s.milliCores) / 1000 }
 
-// wholeCores is what a rule sees. Like CPA, it rounds the sum and not each node.
+// wholeCores is the core count for a rule. Like CPA, it rounds the sum and not each node.
 func (s size) wholeCores() float64 { return math.Ceil(s.cores()) }
 
 const anyTaint = "*"
@@ -71,7 +71,7 @@ type filter struct {
 	selector        labels.Selector
 	excludeTaints   []string
 	resource        string
-	key             string // Spells out the fields above.
+	key             string // The fields above as text, for use as a cache key.
 	includeCordoned bool
 	includeNotReady bool
 	placement       *kube.Placement
@@ -101,19 +101,19 @@ func parseTaintKeys(text string) ([]string, error) {
 	return keys, nil
 }
 
-// census is a count of the nodes, with what the outage guard needs.
-type census struct {
+// nodeCount is the size of the counted nodes, with the totals that the outage check needs.
+type nodeCount struct {
 	size
 	all, selected, lost int
 }
 
-// measure counts the nodes once per change of them, for all triggers with an equal filter.
+// measure counts the nodes. Triggers with equal filters share the result until a node changes.
 func (f filter) measure(ctx context.Context, request *source.Request) (size, error) {
 	nodes, err := kube.Open(ctx, request.Cluster, kube.Nodes, nodeShape)
 	if err != nil {
 		return size{}, err
 	}
-	var c census
+	var c nodeCount
 	if request.Evidence != nil {
 		c = f.count(nodes.All(), request.Evidence)
 		request.Evidence.Readf("the cluster's %d nodes", c.all)
@@ -123,7 +123,7 @@ func (f filter) measure(ctx context.Context, request *source.Request) (size, err
 		if f.placement != nil {
 			key += f.placement.Key
 		}
-		c = kube.Memo(nodes, key, func() census { return f.count(nodes.All(), nil) })
+		c = kube.Memo(nodes, key, func() nodeCount { return f.count(nodes.All(), nil) })
 	}
 
 	switch {
@@ -136,9 +136,9 @@ func (f filter) measure(ctx context.Context, request *source.Request) (size, err
 	return c.size, nil
 }
 
-func (f filter) count(nodes []*node, evidence *source.Evidence) census {
-	c := census{all: len(nodes)}
-	fits := admission(f.placement)
+func (f filter) count(nodes []*node, evidence *source.Evidence) nodeCount {
+	c := nodeCount{all: len(nodes)}
+	fits := nodeMatcher(f.placement)
 	for _, n := range nodes {
 		reason := f.unselected(n, fits)
 		if reason == "" {
@@ -164,7 +164,7 @@ func (f filter) count(nodes []*node, evidence *source.Evidence) census {
 	return c
 }
 
-// unselected says why a node is not one of the trigger's, whatever its health.
+// unselected says why the trigger does not select a node, or returns "". It ignores the node's health.
 func (f filter) unselected(n *node, fits func(*node) bool) string {
 	switch {
 	case !f.selector.Matches(n.Labels):
@@ -172,10 +172,10 @@ func (f filter) unselected(n *node, fits func(*node) bool) string {
 	case !fits(n):
 		return "does not match the target's node selector or affinity"
 	}
-	return f.barringTaint(n, false)
+	return f.excludingTaint(n, false)
 }
 
-// unavailable says why one of the trigger's nodes does not count just now.
+// unavailable says why a selected node does not count at the moment, or returns "".
 func (f filter) unavailable(n *node) string {
 	switch {
 	case n.ready != corev1.ConditionTrue && !f.includeNotReady:
@@ -183,12 +183,13 @@ func (f filter) unavailable(n *node) string {
 	case n.cordoned && !f.includeCordoned:
 		return "cordoned"
 	}
-	return f.barringTaint(n, true)
+	return f.excludingTaint(n, true)
 }
 
-// barringTaint looks at the taints that Kubernetes sets on unhealthy nodes, or at the
-// others. Unhealthy nodes stay selected, so that the outage check can count them.
-func (f filter) barringTaint(n *node, ofHealth bool) string {
+// excludingTaint names the taint that excludes a node, or returns "". With ofHealth, it
+// checks only the taints that Kubernetes sets on unhealthy nodes, and otherwise only the
+// rest. That keeps unhealthy nodes selected, so that the outage check can count them.
+func (f filter) excludingTaint(n *node, ofHealth bool) string {
 	for i := range n.taints {
 		taint := &n.taints[i]
 		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") != ofHealth {

@@ -9,11 +9,11 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// checkRivals looks for whatever else sets the target's count, and for KEDA's own HPA.
-func (x *explanation) checkRivals() {
+// checkCompetingAutoscalers reports other autoscalers of the target, and finds KEDA's own HPA.
+func (x *explanation) checkCompetingAutoscalers() {
 	o, t := x.object, x.target
 	// Two HPAs on the very same target select the same pods, and the HPA controller then stops both.
-	rival := func(kind, name string, scales kube.Reference, fix string) {
+	reportIfCompeting := func(kind, name string, scales kube.Reference, fix string) {
 		if scales != o.Target && (t.Behind == nil || scales != *t.Behind) {
 			return
 		}
@@ -26,7 +26,7 @@ func (x *explanation) checkRivals() {
 
 	for _, other := range t.ScaledObjects {
 		if other.Name != o.Name && !other.Deleting && !other.Annotations.On(keda.Paused) {
-			rival(other.Kind, other.Name, other.Target,
+			reportIfCompeting(other.Kind, other.Name, other.Target,
 				"# Move its triggers into this ScaledObject, where the largest count wins. Then:\n"+kubectl("delete", "scaledobject", other.Name, "-n", o.Namespace))
 		}
 	}
@@ -39,7 +39,7 @@ func (x *explanation) checkRivals() {
 		case h.Name == o.HPAName(o.Name) && (isKEDAs || o.Advanced.HPA.Name == "" || o.Annotations.On(keda.TransferHPA)):
 			x.own = h
 		case !isKEDAs && !h.Deleting: // A ScaledObject's HPA is reported as that ScaledObject.
-			rival("HPA", h.Name, h.Target, kubectl("delete", "hpa", h.Name, "-n", o.Namespace))
+			reportIfCompeting("HPA", h.Name, h.Target, kubectl("delete", "hpa", h.Name, "-n", o.Namespace))
 		}
 	}
 	for _, cpa := range t.CPAs {
