@@ -86,19 +86,9 @@ func (o *explainOptions) hasCluster() bool {
 
 // readFiles returns the manifests of -f, and the ScaledObjects and ScaledJobs among them.
 func (o *explainOptions) readFiles(command *cobra.Command, limit int64) ([]manifest.Object, []diagnose.Key, error) {
-	var objects []manifest.Object
-	for _, path := range o.files {
-		var read []manifest.Object
-		var err error
-		if path == "-" {
-			read, err = manifest.Read("standard input", command.InOrStdin(), limit)
-		} else {
-			read, err = manifest.Load(path, limit)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		objects = append(objects, read...)
+	objects, err := readManifests(o.files, command.InOrStdin(), limit)
+	if err != nil {
+		return nil, nil, err
 	}
 	keys, err := diagnose.Place(objects, o.chosenNamespace())
 	if err != nil {

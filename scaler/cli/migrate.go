@@ -122,20 +122,11 @@ func (m *migration) isKind(spelling string) bool {
 }
 
 func (m *migration) load(command *cobra.Command) error {
-	limit := int64(config.Default().Limits.Snapshot)
-	for _, file := range m.files {
-		var objects []manifest.Object
-		var err error
-		if file == "-" {
-			objects, err = manifest.Read("standard input", command.InOrStdin(), limit)
-		} else {
-			objects, err = manifest.Load(file, limit)
-		}
-		if err != nil {
-			return err
-		}
-		m.input.Objects = append(m.input.Objects, objects...)
+	objects, err := readManifests(m.files, command.InOrStdin(), int64(config.Default().Limits.Snapshot))
+	if err != nil {
+		return err
 	}
+	m.input.Objects = objects
 	if !command.Flags().Changed("namespace") {
 		return nil
 	}

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 )
@@ -59,7 +59,7 @@ func kubectl(args ...string) string {
 	command := "kubectl"
 	for _, arg := range args {
 		if !harmless.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(printable(arg, false), "'", `'\''`) + "'"
+			arg = fault.ShellQuote(fault.Printable(arg))
 		}
 		command += " " + arg
 	}

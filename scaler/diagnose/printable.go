@@ -2,10 +2,11 @@ package diagnose
 
 import (
 	"strings"
-	"unicode"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/farscale/farscale/scaler/fault"
 )
 
 // MakePrintable replaces unprintable characters with spaces in every string of a message, so
@@ -34,10 +35,12 @@ func MakePrintable(message proto.Message) {
 }
 
 func printable(text string, multiline bool) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) || multiline && r == '\n' {
-			return r
-		}
-		return ' '
-	}, text)
+	if !multiline {
+		return fault.Printable(text)
+	}
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = fault.Printable(line)
+	}
+	return strings.Join(lines, "\n")
 }

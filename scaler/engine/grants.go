@@ -143,7 +143,7 @@ func denial(t *trigger, missing, own []string, annotated bool) error {
 	if annotated {
 		overwrite = " --overwrite"
 	}
-	value := shellQuote(strings.Join(slices.Concat(own, missing), ","))
+	value := fault.ShellQuote(strings.Join(slices.Concat(own, missing), ","))
 	wanted := fault.Clip(fault.List(missing), 90)
 	if len(value) > room {
 		return fault.Denied("namespace %s has not granted namespace %s %s. Its owner can add that to its annotation %s%s, by running: kubectl edit namespace %s",
@@ -151,5 +151,3 @@ func denial(t *trigger, missing, own []string, annotated bool) error {
 	}
 	return fault.Denied(format, t.namespace, t.caller.Namespace, wanted, t.namespace, GrantPrefix, t.caller.Namespace, value, overwrite)
 }
-
-func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -20,13 +20,23 @@ const (
 // Line returns err's message as users read it in an event: one line of
 // printable text, of at most MaxLineBytes.
 func Line(err error) string {
-	printable := strings.Map(func(r rune) rune {
+	return Clip(strings.TrimSpace(Printable(err.Error())), MaxLineBytes)
+}
+
+// Printable replaces line breaks and other unprintable characters with spaces,
+// so that the text cannot control a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
-	}, err.Error())
-	return Clip(strings.TrimSpace(printable), MaxLineBytes)
+	}, text)
+}
+
+// ShellQuote quotes text as one argument of a command that a message suggests.
+func ShellQuote(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // Quote quotes a user's text for a message. It shortens the text, so that Line does not cut
