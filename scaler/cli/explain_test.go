@@ -14,14 +14,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/yaml"
 
+	"github.com/farscale/farscale/internal/enginetest"
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/server"
-	"github.com/farscale/farscale/scaler/source"
-	"github.com/farscale/farscale/scaler/source/clustersize"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 )
 
+// explainedDNS is written out, because the tests edit it as a user edits a file.
 const explainedDNS = `
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -38,9 +38,9 @@ spec:
 
 // explainedCluster has one cordoned node among its nodes.
 func explainedCluster(nodes int) string {
-	text := "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: dns}, spec: {replicas: 2}}\n"
+	text := fixture.Deployment{Name: "dns", Replicas: 2}.String()
 	for i := range nodes {
-		text += fmt.Sprintf("---\n{apiVersion: v1, kind: Node, metadata: {name: node-%02d}, spec: {unschedulable: %t}, status: {allocatable: {cpu: 4}}}\n", i, i == 0)
+		text += fixture.Node{Name: fmt.Sprintf("node-%02d", i), CPU: "4", Cordoned: i == 0}.String()
 	}
 	return text
 }
@@ -92,7 +92,7 @@ Warning: CappedByMax
 func TestExplainSaysTheSameEveryWay(t *testing.T) {
 	log := slog.New(slog.DiscardHandler)
 	all := explainedDNS + explainedCluster(10)
-	e := engine.New(t.Context(), sourcetest.View(t, all), config.Default(), map[string]source.Source{"cluster": clustersize.Source{}}, log)
+	e := enginetest.New(t, sourcetest.View(t, all), config.Default())
 	s, err := server.Listen(t.Context(), e,
 		server.Options{Listen: "127.0.0.1:0", HTTPListen: "127.0.0.1:0"}, prometheus.NewRegistry(), log)
 	if err != nil {
@@ -207,7 +207,7 @@ func TestExplainPrintsNoEscapeOfTheCluster(t *testing.T) {
 func TestExplainKeepsALargeClusterToOneScreen(t *testing.T) {
 	manifests := explainedDNS + explainedCluster(1)
 	for i := range 500 {
-		manifests += fmt.Sprintf("---\n{apiVersion: v1, kind: Node, metadata: {name: n%d}, status: {allocatable: {cpu: %d}}}\n", i, 1+i%50)
+		manifests += fixture.Node{Name: fmt.Sprint("n", i), CPU: fmt.Sprint(1 + i%50)}.String()
 	}
 	if stdout, _, _ := explainWith(t, manifests, "explain", "-f", "-"); strings.Count(stdout, "\n") > 30 || !strings.Contains(stdout, "and 470 others") {
 		t.Error(stdout)

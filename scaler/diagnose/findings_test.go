@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/farscale/farscale/internal/fixture"
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/internal/kinds"
@@ -30,9 +31,11 @@ func TestFindings(t *testing.T) {
 		return `{apiVersion: farscale.dev/v1alpha1, kind: ScaleProxy, metadata: {name: one, uid: p}, spec: {replicas: 2, targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}},
   status: {replicas: 2, conditions: [{type: Ready, status: "` + ready + `", reason: KindNotListed}]}}`
 	}
-	cpa := func(replicas string) string {
-		return `{apiVersion: apps/v1, kind: Deployment, metadata: {name: cpa, namespace: kube-system}, spec: {replicas: ` + replicas + `,
-  template: {spec: {containers: [{command: [/cluster-proportional-autoscaler, --namespace=default, --configmap=rule, --target, Deployment/web]}]}}}}`
+	cpa := func(replicas int) string {
+		return fixture.Deployment{
+			Name: "cpa", Namespace: "kube-system", Replicas: replicas,
+			Container: "command: [/cluster-proportional-autoscaler, --namespace=default, --configmap=rule, --target, Deployment/web]",
+		}.String()
 	}
 	sibling := func(spec string) string { return strings.ReplaceAll(scaler(spec, exactly(2)), ": it", ": other") }
 	refusing := hpaOn("keda-hpa-it", ownedByIt, `scaleTargetRef: {apiVersion: example.com/v1, kind: Thing, name: one}`,
@@ -110,7 +113,7 @@ func TestFindings(t *testing.T) {
 		{"CompetingAutoscaler", "behind a proxy", "error", "kubectl delete hpa old",
 			documents{scaler(onProxy, exactly(2)), proxy("True"), hpaOn("old", "", hpaOnWeb, "")}, documents{scaler(onThing, exactly(2)), hpaOn("old", "", hpaOnWeb, "")}},
 		{"CompetingAutoscaler", "CPA", "error", "kubectl scale deployment cpa -n kube-system --replicas=0",
-			documents{scaler(onWeb, exactly(2)), web(2), cpa("1")}, documents{scaler(onWeb, exactly(2)), web(2), cpa("0")}},
+			documents{scaler(onWeb, exactly(2)), web(2), cpa(1)}, documents{scaler(onWeb, exactly(2)), web(2), cpa(0)}},
 	} {
 		t.Run(test.code+" "+test.when, func(t *testing.T) {
 			found := explainIt(t, test.with...).GetFindings()

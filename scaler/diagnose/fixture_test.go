@@ -3,12 +3,13 @@ package diagnose
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/farscale/farscale/internal/enginetest"
+	"github.com/farscale/farscale/internal/fixture"
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
@@ -19,8 +20,9 @@ import (
 	"github.com/farscale/farscale/scaler/source/workload"
 )
 
+var oneNode = fixture.Node{Name: "a", CPU: "4"}.String()
+
 const (
-	oneNode    = `{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 4}}}`
 	onWeb      = `scaleTargetRef: {name: web}, minReplicaCount: 1, `
 	onWebOrNot = `scaleTargetRef: {name: web}, `
 	onThing    = `scaleTargetRef: {apiVersion: example.com/v1, kind: Thing, name: one}, minReplicaCount: 1, `
@@ -54,9 +56,9 @@ func (ownMetric) UserDefined()                            {}
 func engineOn(t *testing.T, view kube.View) *engine.Engine {
 	t.Helper()
 	cfg := config.Default()
-	return engine.New(t.Context(), view, cfg, map[string]source.Source{
+	return enginetest.WithSources(t, view, cfg, map[string]source.Source{
 		"cluster": clustersize.Source{}, "workload": workload.New(cfg.Freshness), "traffic": dial{}, "prometheus": ownMetric{},
-	}, slog.New(slog.DiscardHandler))
+	})
 }
 
 // explainIt explains the ScaledObject or ScaledJob called "it".
@@ -79,9 +81,13 @@ func countIn(count *wrapperspb.Int32Value) int32 {
 
 func scaler(spec string, triggers ...string) string { return annotated("", spec, triggers...) }
 
+// annotated builds the ScaledObject "it". spec starts with its scaleTargetRef, as onWeb does.
 func annotated(annotations, spec string, triggers ...string) string {
-	return fmt.Sprintf(`{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: it, uid: it, annotations: {%s}}, spec: {%s triggers: [%s]}}`,
-		annotations, spec, strings.Join(triggers, ","))
+	var target string
+	if rest, found := strings.CutPrefix(spec, "scaleTargetRef: {"); found {
+		target, spec, _ = strings.Cut(rest, "}")
+	}
+	return fixture.ScaledObject{Name: "it", Target: target, Triggers: triggers, Metadata: "uid: it, annotations: {" + annotations + "}", Spec: spec}.String()
 }
 
 func ours(metadata string) string {
@@ -111,8 +117,7 @@ func intolerant() string { return behaving(`scaleUp: {tolerance: 0}, scaleDown: 
 func web(replicas int) string { return surging(replicas, replicas) }
 
 func surging(replicas, pods int) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, uid: web},
-  spec: {replicas: %d, selector: {matchLabels: {app: web}}}, status: {replicas: %d}}`, replicas, pods)
+	return fixture.Deployment{Name: "web", Replicas: replicas, Metadata: "uid: web", Status: fmt.Sprint("replicas: ", pods)}.String()
 }
 
 // pod uses 90m of CPU in each container.

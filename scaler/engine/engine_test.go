@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
@@ -54,7 +55,7 @@ func from(namespace string, metadata keys) source.Caller {
 func nodes(count int) string {
 	var documents strings.Builder
 	for i := range count {
-		fmt.Fprintf(&documents, "---\n{apiVersion: v1, kind: Node, metadata: {name: n%d, labels: {zone: z%d}}, status: {allocatable: {cpu: 2}}}\n", i, i%3)
+		documents.WriteString(fixture.Node{Name: fmt.Sprint("n", i), Labels: keys{"zone": fmt.Sprint("z", i%3)}}.String())
 	}
 	return documents.String()
 }

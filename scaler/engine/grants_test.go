@@ -11,15 +11,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 )
 
-const shop = `
+var shop = fixture.Deployment{Name: "web", Namespace: "shop", Replicas: 1}.String() + `---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: rule, namespace: shop}, data: {linear: "nodesPerReplica: 1"}}
----
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}}
 ---
 {apiVersion: example.com/v1, kind: Metric, metadata: {name: m, namespace: shop}, spec: {replicas: 1}}
 ---

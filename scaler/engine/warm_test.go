@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
@@ -32,8 +33,7 @@ func scriptedEngine(t *testing.T, triggers int, read func(context.Context, *sour
 	t.Helper()
 	var objects []string
 	for i := range triggers {
-		objects = append(objects, fmt.Sprintf(
-			"{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: s%d}, spec: {triggers: [{type: external, metadata: {source: scripted}}]}}", i))
+		objects = append(objects, fixture.ScaledObject{Name: fmt.Sprint("s", i), Triggers: []string{"{type: external, metadata: {source: scripted}}"}}.String())
 	}
 	sources := map[string]source.Source{"scripted": scripted{read: read}}
 	return New(t.Context(), sourcetest.View(t, objects...), config.Default(), sources, slog.New(slog.DiscardHandler))

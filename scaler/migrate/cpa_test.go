@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/source"
 )
 
@@ -76,9 +77,9 @@ func TestMigratedRuleGivesItsCount(t *testing.T) {
 	got := run(t, CPA, Input{}, sample(t, "cpa.yaml"))
 	got.want(t)
 	for selected, want := range map[int]float64{7: 2, 8: 3} {
-		documents := []string{got.text, "{apiVersion: v1, kind: Node, metadata: {name: other}}"}
+		documents := []string{got.text, fixture.Node{Name: "other"}.String()}
 		for i := range selected {
-			documents = append(documents, fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: n%d, labels: {pool: main}}}", i))
+			documents = append(documents, fixture.Node{Name: fmt.Sprint("n", i), Labels: map[string]string{"pool": "main"}}.String())
 		}
 		caller := source.Caller{Namespace: "kube-system", Name: "coredns", Metadata: got.scaledObjects[0].Spec.Triggers[0].Metadata}
 		if result, err := newEngine(t, documents...).Read(t.Context(), caller); err != nil || result.Value != want {

@@ -2,14 +2,13 @@ package migrate
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/kube"
@@ -29,12 +28,7 @@ type outcome struct {
 
 func newEngine(tb testing.TB, documents ...string) *engine.Engine {
 	tb.Helper()
-	cfg := config.Default()
-	sources, err := engine.Sources(cfg, backend.NewReader(tb.Context(), cfg.Freshness, cfg.Limits))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return engine.New(tb.Context(), sourcetest.View(tb, documents...), cfg, sources, slog.New(slog.DiscardHandler))
+	return enginetest.New(tb, sourcetest.View(tb, documents...), config.Default())
 }
 
 // run also checks that the real engine parses every trigger that is printed.

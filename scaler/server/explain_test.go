@@ -1,35 +1,32 @@
 package server
 
 import (
-	"log/slog"
 	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/farscale/farscale/internal/enginetest"
+	"github.com/farscale/farscale/internal/fixture"
 	farscalev1 "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/engine"
-	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
-	"github.com/farscale/farscale/scaler/source/workload"
 )
 
 func TestExplainHasTheGrantsOfTheScaledObjectsNamespace(t *testing.T) {
-	follower := func(metadata string) string {
-		return `{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {` + metadata + `}, spec: {scaleTargetRef: {name: cache}, triggers: [
-  {type: external, metadata: {source: workload, namespace: shop, object: deploy/web, measure: replicas, targetValue: "2"}}]}}`
+	follower := func(name, namespace string) string {
+		return fixture.ScaledObject{Name: name, Namespace: namespace, Triggers: []string{
+			`{type: external, metadata: {source: workload, namespace: shop, object: deploy/web, measure: replicas, targetValue: "2"}}`,
+		}}.String()
 	}
 	grantTo := func(reader string) string {
 		return `{apiVersion: v1, kind: Namespace, metadata: {name: shop, annotations: {readable-by.farscale.dev/` + reader + `: "*"}}}`
 	}
 	view := sourcetest.View(t,
-		grantTo("friend"), follower("name: cache, namespace: friend"), follower("name: cache, namespace: stranger"),
-		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {replicas: 8}}`)
-	cfg := config.Default()
-	sources := map[string]source.Source{"workload": workload.New(cfg.Freshness)}
-	service := &explainer{engine: engine.New(t.Context(), view, cfg, sources, slog.New(slog.DiscardHandler))}
+		grantTo("friend"), follower("cache", "friend"), follower("cache", "stranger"),
+		fixture.Deployment{Name: "web", Namespace: "shop", Replicas: 8}.String())
+	service := &explainer{engine: enginetest.New(t, view, config.Default())}
 
 	for name, test := range map[string]struct {
 		request *farscalev1.ExplainRequest
@@ -40,8 +37,8 @@ func TestExplainHasTheGrantsOfTheScaledObjectsNamespace(t *testing.T) {
 		"granted":            {&farscalev1.ExplainRequest{Namespace: "friend", Name: "so/cache"}, codes.OK, "OK"},
 		"not granted":        {&farscalev1.ExplainRequest{Namespace: "stranger"}, codes.OK, "PermissionDenied"},
 		"all":                {&farscalev1.ExplainRequest{AllNamespaces: true}, codes.OK, "OK PermissionDenied"},
-		"a manifest":         {&farscalev1.ExplainRequest{Namespace: "friend", Manifests: follower("name: new")}, codes.OK, "OK"},
-		"a grant of its own": {&farscalev1.ExplainRequest{Namespace: "stranger", Manifests: follower("name: new") + "\n---\n" + grantTo("stranger")}, codes.OK, "PermissionDenied"},
+		"a manifest":         {&farscalev1.ExplainRequest{Namespace: "friend", Manifests: follower("new", "")}, codes.OK, "OK"},
+		"a grant of its own": {&farscalev1.ExplainRequest{Namespace: "stranger", Manifests: follower("new", "") + "\n---\n" + grantTo("stranger")}, codes.OK, "PermissionDenied"},
 		"no such object":     {&farscalev1.ExplainRequest{Name: "cache"}, codes.NotFound, ""},
 		"no name":            {&farscalev1.ExplainRequest{Name: "a b"}, codes.InvalidArgument, ""},
 		"no manifest":        {&farscalev1.ExplainRequest{Manifests: "{"}, codes.InvalidArgument, ""},

@@ -18,18 +18,17 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/farscale/farscale/internal/enginetest"
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/engine"
-	"github.com/farscale/farscale/scaler/source"
-	"github.com/farscale/farscale/scaler/source/clustersize"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 )
 
 func listenOnOneNode(t *testing.T, options Options) (*Server, error) {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	view := sourcetest.View(t, "{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 2500m}}}")
-	e := engine.New(t.Context(), view, config.Default(), map[string]source.Source{"cluster": clustersize.Source{}}, log)
+	view := sourcetest.View(t, fixture.Node{Name: "a", CPU: "2500m"}.String())
+	e := enginetest.New(t, view, config.Default())
 	options.HTTPListen = "127.0.0.1:0"
 	return Listen(t.Context(), e, options, prometheus.NewRegistry(), log)
 }

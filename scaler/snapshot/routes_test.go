@@ -3,15 +3,13 @@ package snapshot_test
 import (
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
-	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
@@ -38,14 +36,14 @@ func TestRoutesLeadToTheSameController(t *testing.T) {
 	defer prometheus.Close()
 	cfg := config.Default()
 	cfg.Prometheus = []config.Prometheus{{Name: "main", URL: prometheus.URL, NamespaceLabels: config.DefaultNamespaceLabels()}}
-	sources := must(engine.Sources(cfg, backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits)))
+	sources := enginetest.Sources(t, cfg)
 
 	for object, controller := range map[string]string{"HTTPRoute/web": "istio", "Ingress/old": "ingress-nginx", "Service/back": "istio"} {
 		cluster, _ := shop(t, "HTTPRoute/web", object, "kind: List\nitems:\n", "kind: List\nitems:"+guests)
 		text, _ := take(t, cluster, "shop")
 		explain := func(view kube.View) string {
 			caller := source.Caller{Namespace: "shop", Name: "web", Metadata: map[string]string{"source": "traffic", "object": object, "targetValue": "1"}}
-			_, evidence, err := engine.New(t.Context(), view, cfg, sources, slog.New(slog.DiscardHandler)).Explain(t.Context(), caller)
+			_, evidence, err := enginetest.WithSources(t, view, cfg, sources).Explain(t.Context(), caller)
 			return fmt.Sprint(evidence.Steps, err)
 		}
 		if live, saved := explain(cluster.View), explain(sourcetest.View(t, text)); live != saved || !strings.Contains(saved, "served by "+controller) {

@@ -3,7 +3,6 @@ package snapshot_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -13,9 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/manifest"
@@ -63,7 +61,7 @@ func shop(t *testing.T, replacements ...string) (snapshot.Cluster, *files) {
 	text := strings.NewReplacer(replacements...).Replace(string(must(os.ReadFile("testdata/cluster.yaml"))))
 	f := &files{objects: must(manifest.Read("cluster.yaml", strings.NewReader(text), 1<<20))}
 	cfg := config.Default()
-	sources := must(engine.Sources(cfg, backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits)))
+	sources := enginetest.Sources(t, cfg)
 	return snapshot.Cluster{View: must(kube.NewSnapshot(f.objects)), Objects: f, Config: cfg, Sources: sources}, f
 }
 
@@ -95,7 +93,7 @@ func TestEveryTriggerReadsTheSame(t *testing.T) {
 	}
 	var lines [2][]string
 	for side, view := range []kube.View{cluster.View, sourcetest.View(t, text)} {
-		e := engine.New(t.Context(), view, cluster.Config, cluster.Sources, slog.New(slog.DiscardHandler))
+		e := enginetest.WithSources(t, view, cluster.Config, cluster.Sources)
 		triggers := must(must(kube.Reader{View: view}.ScaledObjects(t.Context())).Get("shop", "db")).Triggers
 		for i, w := range want {
 			got, err := e.Read(t.Context(), source.Caller{Namespace: "shop", Name: "db", Metadata: triggers[i].Metadata})

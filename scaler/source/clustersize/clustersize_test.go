@@ -1,10 +1,12 @@
 package clustersize
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
@@ -12,37 +14,35 @@ import (
 
 type keys = map[string]string
 
-// pool describes count nodes, labelled pool=name. spec and status are YAML fields.
-func pool(name string, count int, cpu, spec, status string) string {
-	documents := make([]string, count)
-	for i := range documents {
-		documents[i] = fmt.Sprintf(`apiVersion: v1
-kind: Node
-metadata: {name: %s-%d, labels: {pool: %[1]s}}
-spec: {%[4]s}
-status: {allocatable: {cpu: %[3]s, memory: 4Gi}, %[5]s}`, name, i, cpu, spec, status)
+// pool describes count nodes like node, labelled pool=name.
+func pool(name string, count int, node fixture.Node) string {
+	var documents strings.Builder
+	node.Labels, node.CPU, node.Memory = keys{"pool": name}, cmp.Or(node.CPU, "1"), "4Gi"
+	for i := range count {
+		node.Name = fmt.Sprintf("%s-%d", name, i)
+		documents.WriteString(node.String())
 	}
-	return strings.Join(documents, "\n---\n")
+	return documents.String()
 }
 
-func plain(count int, cpu string) string { return pool("plain", count, cpu, "", "") }
+func plain(count int, cpu string) string { return pool("plain", count, fixture.Node{CPU: cpu}) }
 
-const (
-	cordoned    = "unschedulable: true"
-	tainted     = "taints: [{key: dedicated, value: gpu, effect: NoSchedule}]"
-	unreachable = "taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]"
-	notReady    = `conditions: [{type: Ready, status: "False"}]`
-	lost        = "conditions: [{type: Ready, status: Unknown}]"
-
-	coreDNSLadder = `{"coresToReplicas":[[1,2],[512,3],[1024,4],[2048,5]],"nodesToReplicas":[[1,2],[8,3],[16,4],[32,5]]}`
+var (
+	cordoned    = fixture.Node{Cordoned: true}
+	tainted     = fixture.Node{Taints: []string{"{key: dedicated, value: gpu, effect: NoSchedule}"}}
+	notReady    = fixture.Node{State: fixture.NotReady}
+	unreachable = fixture.Node{State: fixture.Unreachable}
+	withGPUs    = fixture.Node{Resources: "nvidia.com/gpu: 4"}
 )
 
+const coreDNSLadder = `{"coresToReplicas":[[1,2],[512,3],[1024,4],[2048,5]],"nodesToReplicas":[[1,2],[8,3],[16,4],[32,5]]}`
+
 func scaledObject(targetRef string) string {
-	return "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {name: dns}\nspec: {scaleTargetRef: {" + targetRef + "}}"
+	return fixture.ScaledObject{Name: "dns", Target: targetRef}.String()
 }
 
 func deployment(metadata, podSpec string) string {
-	return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: dns, " + metadata + "}\nspec: {template: {spec: {" + podSpec + "}}}"
+	return fixture.Deployment{Name: "dns", Replicas: 1, Metadata: metadata, PodSpec: podSpec}.String()
 }
 
 func ruleConfigMap(data string) string {
@@ -55,8 +55,8 @@ func read(t *testing.T, metadata keys, documents ...string) sourcetest.Result {
 }
 
 func TestValues(t *testing.T) {
-	mostlyCordoned := []string{plain(20, "1"), pool("draining", 80, "1", cordoned, "")}
-	mostlyTainted := []string{plain(4, "1"), pool("gpu", 60, "1", tainted, "")}
+	mostlyCordoned := []string{plain(20, "1"), pool("draining", 80, cordoned)}
+	mostlyTainted := []string{plain(4, "1"), pool("gpu", 60, tainted)}
 	fits := keys{"linear": `{"nodesPerReplica":4}`, "fitsTarget": "true"}
 	with := func(documents ...string) []string { return append(documents, mostlyTainted...) }
 
@@ -76,7 +76,7 @@ func TestValues(t *testing.T) {
 		{"single point outranks max", []string{plain(2, "1")}, keys{"linear": `{"nodesPerReplica":9,"max":1,"preventSinglePointFailure":"true"}`}, 2},
 		{"cordoned", mostlyCordoned, keys{"linear": `{"nodesPerReplica":10}`}, 2},
 		{"includeCordoned", mostlyCordoned, keys{"linear": `{"nodesPerReplica":10}`, "includeCordoned": "true"}, 10},
-		{"includeUnschedulableNodes", append([]string{pool("sick", 10, "1", "", notReady)}, mostlyCordoned...), keys{"linear": `{"nodesPerReplica":10,"includeUnschedulableNodes":true}`}, 11},
+		{"includeUnschedulableNodes", append([]string{pool("sick", 10, notReady)}, mostlyCordoned...), keys{"linear": `{"nodesPerReplica":10,"includeUnschedulableNodes":true}`}, 11},
 		{"tainted", mostlyTainted, keys{"linear": `{"nodesPerReplica":4}`}, 16},
 		{"any taint", mostlyTainted, keys{"linear": `{"nodesPerReplica":4}`, "excludeTaints": "*"}, 1},
 		{"a named taint", mostlyTainted, keys{"linear": `{"nodesPerReplica":4}`, "excludeTaints": "other, dedicated,"}, 1},
@@ -97,10 +97,10 @@ func TestValues(t *testing.T) {
 		{"no matching node", mostlyTainted, keys{"measure": "nodes", "targetValue": "1", "nodeSelector": "pool=none"}, 0},
 		{"cores are not rounded", []string{plain(3, "7910m")}, keys{"measure": "cores", "targetValue": "1"}, 23.73},
 		{"memory", []string{plain(3, "1")}, keys{"measure": "memory", "targetValue": "1Gi"}, 12 << 30},
-		{"any resource", []string{plain(3, "1"), pool("gpu", 2, "1, nvidia.com/gpu: 4", "", "")}, keys{"measure": "nvidia.com/gpu", "targetValue": "1"}, 8},
-		{"half lost is no outage", []string{plain(5, "1"), pool("far", 5, "1", "", lost)}, keys{"linear": "nodesPerReplica: 1"}, 5},
-		{"two lost are too few to tell", []string{pool("far", 2, "1", "", lost)}, keys{"measure": "nodes", "targetValue": "1"}, 0},
-		{"lost, but counted", []string{plain(4, "1"), pool("far", 6, "1", "", lost)}, keys{"linear": "nodesPerReplica: 1", "includeNotReady": "true"}, 10},
+		{"any resource", []string{plain(3, "1"), pool("gpu", 2, withGPUs)}, keys{"measure": "nvidia.com/gpu", "targetValue": "1"}, 8},
+		{"half lost is no outage", []string{plain(5, "1"), pool("far", 5, unreachable)}, keys{"linear": "nodesPerReplica: 1"}, 5},
+		{"two lost are too few to tell", []string{pool("far", 2, unreachable)}, keys{"measure": "nodes", "targetValue": "1"}, 0},
+		{"lost, but counted", []string{plain(4, "1"), pool("far", 6, unreachable)}, keys{"linear": "nodesPerReplica: 1", "includeNotReady": "true"}, 10},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := read(t, c.metadata, c.documents...); got.Err != nil || got.Value != c.want {
@@ -124,9 +124,9 @@ func TestFaults(t *testing.T) {
 		{"two rules", []string{nodes}, keys{"ladder": coreDNSLadder, "configMap": "rule"}, fault.InvalidArgument, "keep one"},
 		{"a rule with a target", []string{nodes}, keys{"ladder": coreDNSLadder, "targetValue": "2"}, fault.InvalidArgument, "remove targetValue"},
 		{"a whole taint", []string{nodes}, keys{"ladder": coreDNSLadder, "excludeTaints": "a=b:NoSchedule"}, fault.InvalidArgument, "keys alone"},
-		{"an outage", []string{nodes, pool("far", 6, "1", "", lost)}, keys{"linear": "nodesPerReplica: 1"}, fault.FailedPrecondition, "6 of 10"},
-		{"an outage behind its taints", []string{nodes, pool("far", 6, "1", unreachable, lost)}, keys{"linear": "nodesPerReplica: 1", "excludeTaints": "*"}, fault.FailedPrecondition, "6 of 10"},
-		{"an outage beside others' nodes", []string{pool("far", 3, "1", "", lost), pool("gpu", 60, "1", tainted, "")}, keys{"linear": "nodesPerReplica: 1", "excludeTaints": "*"}, fault.FailedPrecondition, "3 of 3"},
+		{"an outage", []string{nodes, pool("far", 6, unreachable)}, keys{"linear": "nodesPerReplica: 1"}, fault.FailedPrecondition, "6 of 10"},
+		{"an outage behind its taints", []string{nodes, pool("far", 6, unreachable)}, keys{"linear": "nodesPerReplica: 1", "excludeTaints": "*"}, fault.FailedPrecondition, "6 of 10"},
+		{"an outage beside others' nodes", []string{pool("far", 3, unreachable), pool("gpu", 60, tainted)}, keys{"linear": "nodesPerReplica: 1", "excludeTaints": "*"}, fault.FailedPrecondition, "3 of 3"},
 		{"a snapshot without nodes", []string{ruleConfigMap("")}, keys{"ladder": coreDNSLadder}, fault.FailedPrecondition, "no nodes"},
 		{"no ConfigMap", []string{nodes}, keys{"configMap": "rule"}, fault.NotFound, `"rule"`},
 		{"a ConfigMap with no rule", []string{nodes, ruleConfigMap("Corefile: x")}, keys{"configMap": "rule"}, fault.InvalidArgument, "ladder or linear"},

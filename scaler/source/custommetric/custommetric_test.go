@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source"
@@ -105,9 +106,7 @@ func pod(name, metadata, phase, ready string, since time.Duration) string {
 
 func TestAPodWithoutASampleNeverLowersTheCount(t *testing.T) {
 	scaled := func(replicas int) string {
-		return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {replicas: %d}}
----
-{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: web, namespace: shop}, spec: {scaleTargetRef: {name: web}}}`, replicas)
+		return fixture.Deployment{Name: "web", Namespace: "shop", Replicas: replicas}.String() + fixture.ScaledObject{Name: "web", Namespace: "shop"}.String()
 	}
 	old, young := pod("hidden", "", "Running", "True", 3*time.Minute+time.Second), pod("hidden", "", "Running", "True", 3*time.Minute)
 	for name, c := range map[string]struct {

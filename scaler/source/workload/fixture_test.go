@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
@@ -46,12 +47,11 @@ func join(documents ...string) string { return strings.Join(documents, "\n---\n"
 
 // deployment comes with a ReplicaSet of the same name.
 func deployment(name, owner string, replicas int) string {
-	return join(object("Deployment/"+name, owner, fmt.Sprintf("spec: {replicas: %d}", replicas)), object("ReplicaSet/"+name, "Deployment/"+name, ""))
+	return join(fixture.Deployment{Name: name, Replicas: replicas, Metadata: ownedBy(owner)}.String(), object("ReplicaSet/"+name, "Deployment/"+name, ""))
 }
 
 func scaledObject(target string, otherTriggers ...string) string {
-	return fmt.Sprintf("{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: caller}, spec: {scaleTargetRef: %s, triggers: [%s]}}",
-		reference(target), strings.Join(otherTriggers, ", "))
+	return fixture.ScaledObject{Name: "caller", Target: strings.Trim(reference(target), "{}"), Triggers: otherTriggers}.String()
 }
 
 // pods are alike, with their samples. By default they have been Ready for an
