@@ -35,12 +35,151 @@ linters:
       require-specific: true
     depguard:
       rules:
-        below-the-engine:
+        # The import order, from the bottom up. A package may import only those of ours that its rule allows,
+        # so a new package cannot be imported until it has a place here. "$" leaves out subpackages.
+        leaves:
+          <<: &layer
+            list-mode: lax
+            deny: [{pkg: github.com/farscale/farscale, desc: imports run downward; see the order in .golangci.yml}]
+          files: ["**/scaler/{fault,wake,internal/fields,internal/quantity,internal/yamljson,internal/render,scaleproxy/v1alpha1}/**", "!$test"]
+        manifest:
+          <<: *layer
+          files: ["**/scaler/manifest/**", "!$test"]
+          allow: [
+            &fault github.com/farscale/farscale/scaler/fault$,
+            &wake github.com/farscale/farscale/scaler/wake$,
+            &fields github.com/farscale/farscale/scaler/internal/fields$,
+            &quantity github.com/farscale/farscale/scaler/internal/quantity$,
+            &yamljson github.com/farscale/farscale/scaler/internal/yamljson$,
+            &render github.com/farscale/farscale/scaler/internal/render$,
+          ]
+        kinds:
+          <<: *layer
+          files: ["**/scaler/internal/kinds/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render,
+            &manifest github.com/farscale/farscale/scaler/manifest$,
+          ]
+        keda-and-cpa:
+          <<: *layer
+          files: ["**/scaler/internal/{keda,cpa}/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest,
+            &kinds github.com/farscale/farscale/scaler/internal/kinds$,
+          ]
+        config:
+          <<: *layer
+          files: ["**/scaler/config/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds,
+            &keda github.com/farscale/farscale/scaler/internal/keda$,
+            &cpa github.com/farscale/farscale/scaler/internal/cpa$,
+          ]
+        autoscaler:
+          <<: *layer
+          files: ["**/scaler/internal/autoscaler/**", "!$test"]
+          allow: [*keda, *kinds]
+        backend:
+          <<: *layer
+          files: ["**/scaler/backend/*.go", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa,
+            &config github.com/farscale/farscale/scaler/config$,
+          ]
+        backend-clients:
+          <<: *layer
+          files: ["**/scaler/backend/*/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config,
+            &backend github.com/farscale/farscale/scaler/backend$,
+          ]
+        kube:
+          <<: *layer
+          files: ["**/scaler/kube/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend,
+            github.com/farscale/farscale/scaler/kube/internal/,
+          ]
+        target-and-route:
+          <<: *layer
+          files: ["**/scaler/internal/{target,route}/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend,
+            &kube github.com/farscale/farscale/scaler/kube$,
+          ]
+        source:
+          <<: *layer
+          files: ["**/scaler/source/*.go", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube,
+            &target github.com/farscale/farscale/scaler/internal/target$,
+            &route github.com/farscale/farscale/scaler/internal/route$,
+            &autoscaler github.com/farscale/farscale/scaler/internal/autoscaler$,
+          ]
+        each-source:
+          <<: *layer
+          files: ["**/scaler/source/*/**", "!**/scaler/source/traffic/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *route, *autoscaler,
+            &source github.com/farscale/farscale/scaler/source$,
+            &clients github.com/farscale/farscale/scaler/backend/,
+          ]
+        traffic:
+          <<: *layer
+          files: ["**/scaler/source/traffic/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *route, *autoscaler, *source, *clients,
+            github.com/farscale/farscale/scaler/source/traffic/,
+          ]
+        engine:
+          <<: *layer
+          files: ["**/scaler/engine/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *route, *autoscaler, *source, *clients,
+            &sources github.com/farscale/farscale/scaler/source/,
+          ]
+        diagnose-migrate-snapshot-scaleproxy:
+          <<: *layer
+          files: ["**/scaler/{diagnose,migrate,snapshot}/**", "**/scaler/scaleproxy/*.go", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *route, *autoscaler, *source, *clients, *sources,
+            &engine github.com/farscale/farscale/scaler/engine$,
+            &v1alpha1 github.com/farscale/farscale/scaler/scaleproxy/v1alpha1$,
+            &proto github.com/farscale/farscale/proto/,
+          ]
+        server:
+          <<: *layer
+          files: ["**/scaler/server/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto,
+            &diagnose github.com/farscale/farscale/scaler/diagnose$,
+          ]
+        cli:
+          <<: *layer
+          files: ["**/scaler/cli/**", "!$test"]
+          allow: [
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto, *diagnose,
+            github.com/farscale/farscale/scaler/migrate$,
+            github.com/farscale/farscale/scaler/snapshot$,
+            github.com/farscale/farscale/scaler/scaleproxy$,
+            github.com/farscale/farscale/scaler/server$,
+          ]
+
+        grpc:
           files: ["**/scaler/source/**", "**/scaler/kube/**", "**/scaler/backend/**", "!$test"]
           deny:
             - {pkg: google.golang.org/grpc, desc: only the server speaks gRPC}
-            - {pkg: github.com/farscale/farscale/scaler/engine, desc: imports run downward}
+        tests:
+          files: ["**/scaler/**", "!$test"]
+          deny:
             - {pkg: github.com/farscale/farscale/test, desc: the product does not depend on its tests}
+            - {pkg: github.com/farscale/farscale/scaler/source/sourcetest, desc: the product does not depend on its tests}
         keda:
           list-mode: lax
           allow: [github.com/kedacore/keda/v2/pkg/scalers/externalscaler]
