@@ -78,7 +78,7 @@ linters:
         autoscaler:
           <<: *layer
           files: ["**/scaler/internal/autoscaler/**", "!$test"]
-          allow: [*keda, *kinds]
+          allow: [*keda, *kinds, *quantity]
         backend:
           <<: *layer
           files: ["**/scaler/backend/*.go", "!$test"]
@@ -106,6 +106,7 @@ linters:
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend,
             &kube github.com/farscale/farscale/scaler/kube$,
+            &autoscaler github.com/farscale/farscale/scaler/internal/autoscaler$,
           ]
         source:
           <<: *layer
@@ -114,7 +115,7 @@ linters:
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube,
             &target github.com/farscale/farscale/scaler/internal/target$,
             &route github.com/farscale/farscale/scaler/internal/route$,
-            &autoscaler github.com/farscale/farscale/scaler/internal/autoscaler$,
+            *autoscaler,
           ]
         each-source:
           <<: *layer

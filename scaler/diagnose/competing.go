@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -45,5 +46,10 @@ func (x *explanation) checkCompetingAutoscalers() {
 	for _, cpa := range t.CPAs {
 		x.find(source.Error, "CompetingAutoscaler", kubectl("scale", "deployment", cpa.Name, "-n", cpa.Namespace, "--replicas=0"),
 			"the cluster-proportional-autoscaler in Deployment %s/%s scales %s too, so they undo each other's changes", cpa.Namespace, cpa.Name, o.Target)
+	}
+	if rollout := t.Rollout; rollout != nil {
+		x.find(source.Warning, "TargetIsWorkloadRef",
+			inSpec("scaleTargetRef: "+referenceYAML(kinds.VersionedReference{APIVersion: kinds.ArgoGroup + "/v1alpha1", Kind: rollout.Kind.Kind, Name: rollout.Name})),
+			"%s only lends its pod template to %s, so scaling it starts pods beside the Rollout's, and wakes it from zero: scale the Rollout", o.Target, rollout)
 	}
 }

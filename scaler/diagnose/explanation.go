@@ -60,6 +60,7 @@ func (x *explanation) fill(ctx context.Context, e *engine.Engine) (err error) {
 		x.checkZero()
 	}
 	x.checkAuthentication(inspection.Authentications)
+	x.checkLastingError()
 
 	for _, r := range x.readings {
 		x.report.Triggers = append(x.report.Triggers, r.report(x.cluster.Now()))

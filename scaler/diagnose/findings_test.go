@@ -42,6 +42,11 @@ func TestFindings(t *testing.T) {
 		`conditions: [{type: ScalingActive, status: "False", reason: InvalidSelector}]`)
 	fallback := func(replicas string) string { return `fallback: {failureThreshold: 3, replicas: ` + replicas + `}, ` }
 
+	polled := strings.Replace(exactly(2), "external-push", "external", 1)
+	borrower := func(deployment string) string {
+		return `{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: web}, spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: ` + deployment + `}}}`
+	}
+
 	// Each case is the only finding of with, and without has none at all.
 	for _, test := range []struct {
 		code, when, severity, fix string
@@ -91,6 +96,14 @@ func TestFindings(t *testing.T) {
 			documents{scaler(onWeb+"maxReplicaCount: 5,", exactly(6)), web(4)}, documents{scaler(onWeb+"maxReplicaCount: 6,", exactly(6)), web(4)}},
 		{"FallbackToZero", "", "warning", "replicas: 1, behavior: currentReplicasIfHigher",
 			documents{scaler(onWebOrNot+fallback("0"), exactly(2)), web(2)}, documents{scaler(onWebOrNot+fallback("2"), exactly(2)), web(2)}},
+		{"ErrorCanStopWorkload", "unless it pushes", "warning", "fallback: {failureThreshold: 3, replicas: 1, behavior: currentReplicasIfHigher}",
+			documents{scaler(onWebOrNot, polled), web(2)}, documents{scaler(onWebOrNot, exactly(2)), web(2)}},
+		{"ErrorCanStopWorkload", "an idle count", "warning", "replicas: 2,",
+			documents{scaler(onWebOrNot+"minReplicaCount: 2, idleReplicaCount: 0,", polled), web(2)}, documents{scaler(onWebOrNot+"minReplicaCount: 2,", polled), web(2)}},
+		{"ErrorCanStopWorkload", "a fallback that starts too late", "warning", "cooldownPeriod: 180",
+			documents{scaler(onWebOrNot+fallback("2")+"cooldownPeriod: 150,", polled), web(2)}, documents{scaler(onWebOrNot+fallback("2")+"cooldownPeriod: 180,", polled), web(2)}},
+		{"TargetIsWorkloadRef", "", "warning", "scaleTargetRef: {apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: web}",
+			documents{scaler(onWeb, exactly(2)), web(0), borrower("web")}, documents{scaler(onWeb, exactly(2)), web(0), borrower("other")}},
 		{"CannotWakeFromZero", "running", "warning", "minReplicaCount: 1",
 			documents{scaler(onWebOrNot, cpuWithThreshold), web(1), pod("a", "True", "")}, documents{scaler(onWeb, cpuWithThreshold), web(1), pod("a", "True", "")}},
 		{"CannotWakeFromZero", "asleep", "error", "minReplicaCount: 1",

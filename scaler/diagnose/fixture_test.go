@@ -91,7 +91,7 @@ func annotated(annotations, spec string, triggers ...string) string {
 }
 
 func ours(metadata string) string {
-	return `{type: external, authenticationRef: {name: farscale}, metadata: {` + metadata + `}}`
+	return `{type: external-push, authenticationRef: {name: farscale}, metadata: {` + metadata + `}}`
 }
 
 func typed(metricType, trigger string) string {

@@ -1,10 +1,7 @@
 package diagnose
 
 import (
-	"cmp"
-
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/internal/target"
 )
@@ -58,21 +55,9 @@ func (x *explanation) judgeScale(t *scaleTarget) {
 
 func (t *scaleTarget) readCounts() {
 	o := t.Object
-	desired := o.Replicas
-	switch {
-	case t.noScale && !kinds.IsCustom(o.Kind):
-		desired = nil
-	case o.HandWritten() && t.BehindObject != nil:
-		desired = cmp.Or(t.BehindObject.Replicas, desired) // A new proxy copies its target's count.
-	}
-	if desired != nil {
-		t.replicas = new(autoscaler.CountOf(float64(*desired)))
-	}
-	switch {
-	case o.StatusReplicas != nil:
-		t.reported = autoscaler.CountOf(float64(*o.StatusReplicas))
-	case o.HandWritten() && t.replicas != nil:
-		t.reported = *t.replicas // Its controller has yet to report.
+	counts, found := target.CountsOf(o, t.BehindObject)
+	if t.reported = counts.Status; found && (!t.noScale || kinds.IsCustom(o.Kind)) {
+		t.replicas = &counts.Spec
 	}
 	// For a custom kind, a missing selector proves nothing unless the object came from a cluster.
 	if t.defined != nil && o.Selector == "" && !o.HandWritten() {

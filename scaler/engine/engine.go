@@ -1,5 +1,5 @@
 // Package engine takes a trigger from its metadata to a checked value:
-// parse, authorise, read, check. Every call goes this one way.
+// parse, authorise, read, check, hold. Every call goes this one way.
 package engine
 
 import (
@@ -134,11 +134,23 @@ func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evid
 	if err = cmp.Or(scope.Err(), err); err != nil {
 		return result, err
 	}
-	if result.Value, err = usable(reading.Value); err != nil {
+	if reading.Value, err = usable(reading.Value); err != nil {
 		return result, err
 	}
-	result.At = reading.At
-	result.Active = reading.Activity == source.Active || (reading.Activity == source.ByValue && result.Value > t.activation)
+	if reading.Gap != nil {
+		if reading.Gap.AtLeast, err = usable(reading.Gap.AtLeast); err != nil {
+			return result, err
+		}
+	}
+	answer, err := decide(ctx, e.readerFor(t.caller.Namespace, waiter), t, reading, evidence)
+	if err != nil {
+		return result, err
+	}
+	if reading.Gap != nil {
+		reading.Value = answer.value
+	}
+	result.Value, result.At = answer.value, reading.At
+	result.Active = reading.Activity == source.Active || reading.Activity == source.ByValue && (answer.uncertain || reading.Value > t.activation)
 	return result, nil
 }
 

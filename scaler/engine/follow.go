@@ -16,9 +16,10 @@ const (
 	longestRetry = time.Minute
 )
 
-// Follow calls activated if the trigger is active now, and each time that it
-// turns active, until ctx ends or activated fails. A fault counts as not active,
-// and does not end it. A good reading is repeated only when its data has changed.
+// Follow calls activated if the trigger is active now, and each time that it turns
+// active, until ctx ends or activated fails. A good reading is repeated only when its
+// data has changed. A fault does not end it, and never wakes a target. While the
+// target runs, activated is repeated for as long as the fault lasts: see keepAlive.
 func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated func() error) error {
 	t := e.lookUp(caller)
 	waiter := wake.NewWaiter()
@@ -26,18 +27,27 @@ func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated fun
 	e.metrics.streams.Inc()
 	defer e.metrics.streams.Dec()
 
+	var alive keepAlive
 	for wasActive, pause := false, time.Duration(0); ; {
 		waiter.Reset()
 		result, err := e.observed(ctx, t, waiter)
-		if result.Active && !wasActive {
+		push := result.Active && !wasActive
+		wasActive = result.Active
+		var retry, nextPush <-chan time.Time
+		if err != nil {
+			push, nextPush = alive.failed(ctx, e.readerFor(t.caller.Namespace, waiter), t)
+		}
+		if push {
 			if err := activated(); err != nil {
 				return err
 			}
 		}
-		wasActive = result.Active
+		if err == nil {
+			t.failed.Add(struct{}{}, waiter)
+			alive.succeeded(ctx, e.readerFor(t.caller.Namespace, nil), t, result.Active)
+		}
 
 		// Some faults end with no event: a limit has room again, or a CRD has moved to another version.
-		var retry <-chan time.Time
 		if err == nil || t.problem != nil {
 			pause = 0
 		} else {
@@ -50,6 +60,7 @@ func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated fun
 			return nil
 		case <-waiter.Woken():
 		case <-retry:
+		case <-nextPush:
 		}
 		time.Sleep(time.Until(settled))
 	}

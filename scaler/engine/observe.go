@@ -22,11 +22,12 @@ type state struct {
 func (e *Engine) observed(ctx context.Context, t *trigger, waiter *wake.Waiter) (Result, error) {
 	result, err := e.read(ctx, t, waiter, nil)
 	e.metrics.readings.WithLabelValues(cmp.Or(t.spec.Source, InvalidMetric), cmp.Or(string(fault.ClassOf(err)), "OK")).Inc()
-	e.logChange(ctx, t, result, err)
+	e.noteChange(ctx, t, result, err)
 	return result, err
 }
 
-func (e *Engine) logChange(ctx context.Context, t *trigger, result Result, err error) {
+// noteChange logs a change of state, and tells the streams of a new fault.
+func (e *Engine) noteChange(ctx context.Context, t *trigger, result Result, err error) {
 	now := state{result.Active, fault.ClassOf(err)}
 	before := t.logged.Load()
 	if (before != nil && *before == now) || !t.logged.CompareAndSwap(before, new(now)) {
@@ -34,6 +35,7 @@ func (e *Engine) logChange(ctx context.Context, t *trigger, result Result, err e
 	}
 	log := e.log.With("namespace", fault.Clip(t.caller.Namespace, 63), "name", fault.Clip(t.caller.Name, 253), "metric", t.spec.Metric)
 	if err != nil {
+		t.failed.NotifyAll()
 		log.LogAttrs(ctx, slog.LevelWarn, "trigger is failing", slog.String("code", string(now.class)), slog.String("error", fault.Line(err)))
 		return
 	}

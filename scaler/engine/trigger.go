@@ -15,6 +15,7 @@ import (
 	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
+	"github.com/farscale/farscale/scaler/wake"
 )
 
 // trigger is one caller's parsed metadata: either a source's Trigger, or a problem.
@@ -28,7 +29,11 @@ type trigger struct {
 	claims        []source.Claim
 	activation    float64
 	activationSet bool
+	// tolerance is a fraction of the target. It is 0 when unset.
+	tolerance float64
 
+	// failed wakes the streams when a poll is the first to see a fault.
+	failed wake.Topics[struct{}]
 	// logged is the state that the log last showed.
 	logged atomic.Pointer[state]
 }
@@ -59,6 +64,7 @@ func (e *Engine) parse(caller source.Caller) (t *trigger) {
 	namespace, _ := source.Parsed(m, "namespace", parseNamespace)
 	t.namespace = cmp.Or(namespace, caller.Namespace)
 	t.activation, t.activationSet = source.Parsed(m, "activationTargetValue", source.ParseQuantity)
+	t.tolerance, _ = source.Parsed(m, "tolerance", parseTolerance)
 	for _, key := range kedaKeys {
 		m.Text(key)
 	}
@@ -92,7 +98,7 @@ func (e *Engine) Redact(metadata map[string]string) map[string]string {
 	if source.Enum(m, "source", slices.Collect(maps.Keys(e.sources))...) == "" && !keda.IsFarscaleAddress(m.Text("scalerAddress")) {
 		return map[string]string{"source": kube.Redacted} // It may well be another scaler's.
 	}
-	known := slices.Concat(e.keysOfAnySource(), kedaKeys, []string{"source", "namespace", "activationTargetValue"})
+	known := slices.Concat(e.keysOfAnySource(), kedaKeys, []string{"source", "namespace", "activationTargetValue", "tolerance"})
 	redacted := maps.Clone(metadata)
 	for key, value := range metadata {
 		if strings.TrimSpace(value) != "" && !slices.ContainsFunc(known, func(k string) bool { return strings.EqualFold(k, strings.TrimSpace(key)) }) {
@@ -116,6 +122,19 @@ func parseNamespace(text string) (string, error) {
 		return "", errors.New(fault.Quote(text) + " is not a namespace's name: use letters, digits and '-'")
 	}
 	return namespace, nil
+}
+
+// parseTolerance reads a fraction, as in an HPA's behavior, or a percentage.
+func parseTolerance(text string) (float64, error) {
+	number, isPercent := strings.CutSuffix(text, "%")
+	tolerance, err := source.ParseQuantity(strings.TrimSpace(number))
+	if isPercent {
+		tolerance /= 100
+	}
+	if err == nil && tolerance >= 1 {
+		return 0, errors.New(fault.Quote(text) + " is not under 100%: for ten percent, write 0.1 or 10%")
+	}
+	return tolerance, err
 }
 
 var notInMetricName = regexp.MustCompile(`[^a-z0-9]+`)

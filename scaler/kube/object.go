@@ -45,6 +45,9 @@ type Object struct {
 	// Drives is what a Deployment scales, if it runs cluster-proportional-autoscaler.
 	Drives *cpa.Driven
 
+	// StableHash is the RevisionLabel of a Rollout's stable pods.
+	StableHash string
+
 	// These are the pod template hashes of a blue-green Rollout.
 	activeHash, newestHash string
 }
@@ -103,6 +106,15 @@ func (r Reader) Objects(ctx context.Context, kind Kind) (Table[*Object], error) 
 		return Table[*Object]{}, err
 	}
 	return Open(ctx, r, kind, objectShape(kind.GroupKind, paths))
+}
+
+// Rollouts opens the table of Rollouts. It is NotFound without Argo Rollouts, which does not speed up discovery.
+func (r Reader) Rollouts(ctx context.Context) (Table[*Object], error) {
+	kind, err := r.resolve(ctx, kinds.Name{Exact: RolloutKind}, true)
+	if err != nil {
+		return Table[*Object]{}, err
+	}
+	return r.Objects(ctx, kind)
 }
 
 // Object returns the object that ref points to.

@@ -68,8 +68,8 @@ func objectOf(kind schema.GroupKind, paths kinds.ScalePaths, u *unstructured.Uns
 		}
 	case RolloutKind:
 		o.Ref, o.Canary = referenceAt(u, "spec.workloadRef"), fields.At(u.Object, "spec.strategy.canary") != nil
-		if fields.At(u.Object, "spec.strategy.blueGreen") != nil {
-			o.activeHash = cmp.Or(fields.Text(u.Object, "status.blueGreen.activeSelector"), fields.Text(u.Object, "status.stableRS"))
+		if o.StableHash = fields.Text(u.Object, "status.stableRS"); fields.At(u.Object, "spec.strategy.blueGreen") != nil {
+			o.activeHash = cmp.Or(fields.Text(u.Object, "status.blueGreen.activeSelector"), o.StableHash)
 			o.newestHash = cmp.Or(fields.Text(u.Object, "status.currentPodHash"), fields.Text(u.Object, "status.blueGreen.previewSelector"))
 		}
 	}

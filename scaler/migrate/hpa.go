@@ -107,6 +107,7 @@ func (p *Plan) addHPA(ctx context.Context, in Input, o manifest.Object) error {
 	for _, line := range dropped {
 		p.warnf("%s: %s", title, line)
 	}
+	p.moveTolerance(title, so)
 	p.warnOfSideEffects(ctx, in, title, o, so)
 	return p.add(so, dropped...)
 }
@@ -158,6 +159,9 @@ func (p *Plan) warnOfSideEffects(ctx context.Context, in Input, title string, o 
 	target := so.Spec.ScaleTargetRef
 	if kinds.IsWorkload(target.GroupKind()) {
 		return
+	}
+	if slices.ContainsFunc(so.Spec.Triggers, func(t keda.Trigger) bool { return t.Metadata["object"] == "" }) {
+		p.warnf("%s: if one replica of %s is several pods, add podsPerReplica to the triggers: farscale explain checks that", title, target)
 	}
 	if selector, err := in.targetSelector(ctx, so.Metadata.Namespace, target); err != nil || selector == "" {
 		p.warnf("%s: the HPA refuses %s unless its /scale has a selector, and none was seen: farscale explain checks that, and prints a ScaleProxy if one is needed", title, target)

@@ -97,6 +97,8 @@ type Reading struct {
 	Value    float64
 	At       time.Time
 	Activity Activity
+	// Gap is set when the true value may be higher.
+	Gap *Gap
 }
 
 // Activity lets a source overrule "active when the value is above the threshold".

@@ -42,6 +42,8 @@ type Inspection struct {
 	HPAs          []*HPA
 	HPAsErr       error
 	CPAs          []*kube.Object
+	// Rollout has the target as its workloadRef, or is nil.
+	Rollout *kube.Object
 }
 
 // Authentication is the outcome of looking for a TriggerAuthentication.
@@ -80,6 +82,7 @@ func Inspect(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject) *In
 	slices.SortFunc(in.HPAs, func(a, b *HPA) int { return strings.Compare(a.Name, b.Name) })
 	if o.Target.Kind == kube.Deployments.GroupKind {
 		in.CPAs = runningCPAs(ctx, cluster, types.NamespacedName{Namespace: o.Namespace, Name: o.Target.Name})
+		in.Rollout = rolloutOf(ctx, cluster, o)
 	}
 	return in
 }
@@ -136,6 +139,30 @@ func runningCPAs(ctx context.Context, cluster kube.Reader, deployment types.Name
 	})[deployment]
 	table.Note(found...)
 	return found
+}
+
+func rolloutOf(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject) *kube.Object {
+	table, err := cluster.Rollouts(ctx)
+	if err != nil {
+		return nil // Most clusters have none, and explain needs no right to read them.
+	}
+	type workloadRef struct {
+		namespace string
+		kube.Reference
+	}
+	rollout := kube.Index(table, "Rollouts by workloadRef", func(all []*kube.Object) map[workloadRef]*kube.Object {
+		byRef := map[workloadRef]*kube.Object{}
+		for _, rollout := range all {
+			if rollout.Ref != nil && !rollout.Deleting {
+				byRef[workloadRef{rollout.Namespace, *rollout.Ref}] = rollout
+			}
+		}
+		return byRef
+	})[workloadRef{o.Namespace, o.Target}]
+	if rollout != nil {
+		table.Note(rollout)
+	}
+	return rollout
 }
 
 func findAuthentication(ctx context.Context, cluster kube.Reader, namespace string, ref kube.Reference) Authentication {

@@ -3,8 +3,14 @@
 package target
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/kube"
 )
 
@@ -54,4 +60,65 @@ func (t *Target) Template(ctx context.Context, advice string) (*kube.Object, err
 		return t.cluster.Except(kube.References).Object(ctx, t.namespace, *w.All[0].Ref)
 	}
 	return w.All[0], nil
+}
+
+// Counts returns the spec and the status of a ScaledObject's target, as the HPA reads them from /scale.
+func Counts(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject) (autoscaler.Counts, error) {
+	scaled, err := cluster.Object(ctx, o.Namespace, o.Target)
+	if err != nil {
+		return autoscaler.Counts{}, err
+	}
+	var behind *kube.Object
+	if scaled.HandWritten() && scaled.Kind == kube.ScaleProxyKind {
+		if t, err := Of(ctx, cluster, o); err == nil {
+			behind, _ = t.Object(ctx) // Without it, the proxy's own count is all that is known.
+		}
+	}
+	counts, found := CountsOf(scaled, behind)
+	if !found {
+		return counts, fault.Missing("%s states no count: set it once", scaled)
+	}
+	return counts, nil
+}
+
+// CountsOf returns what an object's /scale shows. For a hand-written one, it is
+// what its controller will make of it. behind is a ScaleProxy's target, or nil.
+func CountsOf(scaled, behind *kube.Object) (counts autoscaler.Counts, found bool) {
+	desired, reported := scaled.Replicas, scaled.StatusReplicas
+	if scaled.HandWritten() {
+		if behind != nil {
+			desired = cmp.Or(behind.Replicas, desired) // A new proxy copies its target's count.
+		}
+		reported = cmp.Or(reported, desired)
+	}
+	if reported != nil {
+		counts.Status = autoscaler.CountOf(float64(*reported))
+	}
+	if desired != nil {
+		counts.Spec = autoscaler.CountOf(float64(*desired))
+	}
+	return counts, desired != nil
+}
+
+// Selecting returns the object that a ScaledObject scales, if the selector of its /scale matches
+// any of pods. That tells a target's own pods from others' when only labels pick them.
+func Selecting(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject, pods []*kube.Pod) *kube.Object {
+	scaled, err := cluster.Object(ctx, o.Namespace, o.Target)
+	if err != nil {
+		return nil
+	}
+	selector := selectorOf(scaled)
+	if !slices.ContainsFunc(pods, func(pod *kube.Pod) bool { return pod.Namespace == o.Namespace && selector.Matches(pod.Labels) }) {
+		return nil
+	}
+	return scaled
+}
+
+// selectorOf matches nothing for an object with no usable selector.
+func selectorOf(o *kube.Object) labels.Selector {
+	selector, err := labels.Parse(cmp.Or(o.Selector, o.PodSelector))
+	if err != nil || selector.Empty() {
+		return labels.Nothing()
+	}
+	return selector
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/farscale/farscale/scaler/kube"
 )
 
@@ -70,16 +72,15 @@ func (w *Workloads) Desired() (count int64, found bool) {
 	return count, len(w.All) > 0
 }
 
-// EachPod visits each of the workloads' pods once. preview marks a pod of a
-// blue-green Rollout that has yet to be promoted.
-func (w *Workloads) EachPod(pods kube.Table[*kube.Pod], visit func(pod *kube.Pod, preview bool)) {
+// EachPod visits each of the workloads' pods once.
+func (w *Workloads) EachPod(pods kube.Table[*kube.Pod], visit func(Pod)) {
 	var owners []*kube.Object
 	for _, workload := range w.All {
 		w.family.Walk(workload, func(owner *kube.Object) bool {
 			for _, pod := range pods.OwnedBy(&owner.Meta) {
 				// A pod with two owners in the family counts under the first.
 				if len(pod.Owners) == 1 || !slices.ContainsFunc(owners, func(o *kube.Object) bool { return pod.OwnedBy(o.UID) }) {
-					visit(pod, workload.IsPreview(owner, pod))
+					visit(Pod{pod, owner, workload.IsPreview(owner, pod)})
 				}
 			}
 			owners = append(owners, owner)
@@ -88,3 +89,29 @@ func (w *Workloads) EachPod(pods kube.Table[*kube.Pod], visit func(pod *kube.Pod
 		})
 	}
 }
+
+// Selector returns the selector of the root's /scale, which matches nothing if there is none.
+func (w *Workloads) Selector() labels.Selector { return selectorOf(w.Root) }
+
+// AreShards reports whether several workloads are alike, and together make up the
+// root's /scale: they are of one kind, and its selector matches all their pods.
+func (w *Workloads) AreShards(pods kube.Table[*kube.Pod]) bool {
+	if len(w.All) < 2 || w.Root.Selector == "" || slices.ContainsFunc(w.All, func(o *kube.Object) bool { return o.Kind != w.All[0].Kind }) {
+		return false
+	}
+	selector, covered := w.Selector(), true
+	w.EachPod(pods, func(pod Pod) { covered = covered && (pod.Deleting || pod.Finished || selector.Matches(pod.Labels)) })
+	return covered
+}
+
+// Pod is one of the workloads' pods.
+type Pod struct {
+	*kube.Pod
+	// Owner is its direct owner, such as a ReplicaSet.
+	Owner *kube.Object
+	// Preview marks a pod of a blue-green Rollout that has yet to be promoted.
+	Preview bool
+}
+
+// RunsItsOwnPods reports a root that has no workload between it and its pods.
+func (w *Workloads) RunsItsOwnPods() bool { return slices.Contains(w.All, w.Root) }

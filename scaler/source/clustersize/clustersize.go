@@ -121,10 +121,11 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 			return source.Reading{}, err
 		}
 	}
-	size, err := filter.measure(ctx, request)
+	nodes, err := filter.measure(ctx, request)
 	if err != nil {
 		return source.Reading{}, err
 	}
+	size := nodes.size
 
 	reading := source.Reading{At: request.Cluster.Now()}
 	switch t.measure {
@@ -138,6 +139,9 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	default:
 		reading.Value = size.resource
 		request.Evidence.Stepf("allocatable %s = %s", t.measure, source.Number(size.resource))
+	}
+	if outage := nodes.outage(); outage != nil {
+		reading.Gap = &source.Gap{AtLeast: reading.Value, Kind: source.Faulty, Cause: outage}
 	}
 	return reading, nil
 }

@@ -108,10 +108,10 @@ type nodeCount struct {
 }
 
 // measure counts the nodes. Triggers with equal filters share the result until a node changes.
-func (f filter) measure(ctx context.Context, request *source.Request) (size, error) {
+func (f filter) measure(ctx context.Context, request *source.Request) (nodeCount, error) {
 	nodes, err := kube.Open(ctx, request.Cluster, kube.Nodes, nodeShape)
 	if err != nil {
-		return size{}, err
+		return nodeCount{}, err
 	}
 	var c nodeCount
 	if request.Evidence != nil {
@@ -126,14 +126,19 @@ func (f filter) measure(ctx context.Context, request *source.Request) (size, err
 		c = kube.Memo(nodes, key, func() nodeCount { return f.count(nodes.All(), nil) })
 	}
 
-	switch {
-	case c.all == 0 && request.Cluster.Recorded():
-		return size{}, fault.NoData("the snapshot has no nodes: add the output of kubectl get nodes -o yaml")
-	case c.selected >= 3 && 2*c.lost > c.selected:
-		return size{}, fault.NoData("%d of %d nodes have lost contact (Ready is Unknown), which looks like an outage and not a smaller cluster: restore or delete them, or set includeNotReady",
-			c.lost, c.selected)
+	if c.all == 0 && request.Cluster.Recorded() {
+		return nodeCount{}, fault.NoData("the snapshot has no nodes: add the output of kubectl get nodes -o yaml")
 	}
-	return c.size, nil
+	return c, nil
+}
+
+// outage returns a fault if so many nodes are unreachable that the rest cannot be taken for the cluster.
+func (c nodeCount) outage() error {
+	if c.selected < 3 || 2*c.lost <= c.selected {
+		return nil
+	}
+	return fault.NoData("%d of %d nodes have lost contact (Ready is Unknown), which looks like an outage and not a smaller cluster: restore or delete them; "+
+		"to count them, set includeNotReady; if they are switched off on purpose, set excludeTaints: %s", c.lost, c.selected, corev1.TaintNodeUnreachable)
 }
 
 func (f filter) count(nodes []*node, evidence *source.Evidence) nodeCount {
@@ -144,7 +149,7 @@ func (f filter) count(nodes []*node, evidence *source.Evidence) nodeCount {
 		if reason == "" {
 			c.selected++
 			reason = f.unavailable(n)
-			if reason != "" && n.ready == corev1.ConditionUnknown {
+			if n.ready == corev1.ConditionUnknown && !f.includeNotReady {
 				c.lost++
 			}
 		}
@@ -172,6 +177,11 @@ func (f filter) unselected(n *node, fits func(*node) bool) string {
 	case !fits(n):
 		return "does not match the target's node selector or affinity"
 	}
+	for _, taint := range n.taints {
+		if slices.Contains(f.excludeTaints, taint.Key) {
+			return "tainted " + taint.Key
+		}
+	}
 	return f.excludingTaint(n, false)
 }
 
@@ -196,10 +206,20 @@ func (f filter) excludingTaint(n *node, ofHealth bool) string {
 			continue
 		}
 		repels := taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute
-		if slices.Contains(f.excludeTaints, taint.Key) ||
-			(repels && (slices.Contains(f.excludeTaints, anyTaint) || !tolerates(f.placement, taint))) {
+		if repels && !f.includes(taint) && (slices.Contains(f.excludeTaints, anyTaint) || !tolerates(f.placement, taint)) {
 			return "tainted " + taint.Key
 		}
 	}
 	return ""
+}
+
+// includes reports a taint that Kubernetes adds for a state which the trigger asks to count.
+func (f filter) includes(taint *corev1.Taint) bool {
+	switch taint.Key {
+	case corev1.TaintNodeUnschedulable:
+		return f.includeCordoned
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
+		return f.includeNotReady
+	}
+	return false
 }

@@ -24,12 +24,13 @@ func New(freshness config.Freshness) source.Source { return metricSource{freshne
 
 type trigger struct {
 	metricSource
-	metric        string
-	selector      labels.Selector
-	object        *kube.Ref // Without one, pods selects the objects.
-	pods          labels.Selector
-	zeroOnMissing bool
-	target        float64
+	metric         string
+	selector       labels.Selector
+	object         *kube.Ref // Without one, pods selects the objects.
+	pods           labels.Selector
+	podsPerReplica int
+	zeroOnMissing  bool
+	target         float64
 }
 
 // namePattern is one path segment, and no glob. Google's adapter writes / as |.
@@ -45,10 +46,13 @@ func parseName(text string) (string, error) {
 func (s metricSource) Parse(m *source.Metadata) source.Trigger {
 	m.Require("metricName", "set it to a name that kubectl get --raw /apis/custom.metrics.k8s.io/v1beta1 lists")
 	metric, _ := source.Parsed(m, "metricName", parseName)
-	m.OneOf("object", "podSelector")
+	if m.OneOf("object", "podSelector") == "object" {
+		m.Forbid("podsPerReplica", "it goes with podSelector")
+	}
 	return &trigger{
 		metricSource: s, metric: metric, selector: m.Selector("metricSelector"),
 		object: m.Ref("object"), pods: m.Selector("podSelector"), zeroOnMissing: m.ZeroOnMissing(), target: m.TargetValue(),
+		podsPerReplica: m.PodsPerReplica(),
 	}
 }
 

@@ -1,4 +1,4 @@
-package custommetric
+package custommetric_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
@@ -27,12 +28,14 @@ func sample(object, value string, age time.Duration) string {
   {describedObject: {kind: %s, name: %s, namespace: shop}, metric: {name: requests}, timestamp: %q, value: %s}]}`, kind, name, ago(age), value)
 }
 
+// read goes through the engine, which holds the count when a sum lacks some pods.
 func read(t *testing.T, extra keys, documents ...string) sourcetest.Result {
 	t.Helper()
-	metadata := keys{"metricName": "requests", "targetValue": "100"}
+	metadata := keys{"source": "customMetric", "metricName": "requests", "targetValue": "100"}
 	maps.Copy(metadata, extra)
-	clock := sample("Service/clock", "0", 0)
-	return sourcetest.Read(t, New(config.Default().Freshness), sourcetest.View(t, append(documents, clock)...), source.Caller{Namespace: "shop", Name: "web", Metadata: metadata})
+	view := sourcetest.View(t, append(documents, sample("Service/clock", "0", 0))...)
+	result, evidence, err := enginetest.New(t, view, config.Default()).Explain(t.Context(), source.Caller{Namespace: "shop", Name: "web", Metadata: metadata})
+	return sourcetest.Result{Reading: source.Reading{Value: result.Value, At: result.At}, Evidence: *evidence, Err: err}
 }
 
 type outcome struct {
@@ -114,22 +117,25 @@ func TestAPodWithoutASampleNeverLowersTheCount(t *testing.T) {
 		third []string
 		want  outcome
 	}{
-		"all sampled":          {"100", []string{old, sample("Pod/hidden", "50", 0)}, outcome{value: 250}},
-		"not selected":         {"100", []string{strings.Replace(old, "app: web", "app: db", 1), sample("Pod/hidden", "50", 0)}, outcome{value: 200}},
-		"never Ready":          {"100", []string{pod("hidden", "", "Pending", "False", time.Hour)}, outcome{value: 200}},
-		"finished":             {"100", []string{pod("hidden", "", "Failed", "False", 0), sample("Pod/hidden", "50", time.Hour)}, outcome{value: 200}},
-		"terminating":          {"100", []string{pod("hidden", "deletionTimestamp: "+ago(0), "Running", "True", time.Hour)}, outcome{value: 200}},
-		"silent":               {"100", []string{old, scaled(3)}, noData("1 of 3 pods")},
-		"stale":                {"100", []string{old, sample("Pod/hidden", "50", time.Hour)}, noData("1 of 3 pods")},
-		"overloaded":           {"100", []string{pod("hidden", "", "Running", "False", 0), scaled(3)}, noData("1 of 3 pods")},
-		"negative":             {"100", []string{old, sample("Pod/hidden", "-1", 0)}, noData("no load")},
-		"new, holds":           {"100", []string{young, scaled(3)}, outcome{value: 300}},
-		"new, adds nothing":    {"140", []string{young, scaled(3)}, outcome{value: 300}},
-		"new, surging":         {"100", []string{young, scaled(2)}, outcome{value: 200}},
-		"new, load rises":      {"400", []string{young, scaled(3)}, outcome{value: 800}},
-		"new, load falls":      {"10", []string{young, scaled(3)}, outcome{value: 120}},
-		"new, of another app":  {"1000", []string{young, scaled(30)}, outcome{value: 3000}},
-		"new, no scale target": {"100", []string{young}, noData("1 of 3 pods")},
+		"all sampled":                  {"100", []string{old, sample("Pod/hidden", "50", 0)}, outcome{value: 250}},
+		"not selected":                 {"100", []string{strings.Replace(old, "app: web", "app: db", 1), sample("Pod/hidden", "50", 0)}, outcome{value: 200}},
+		"never Ready":                  {"100", []string{pod("hidden", "", "Pending", "False", time.Hour)}, outcome{value: 200}},
+		"finished":                     {"100", []string{pod("hidden", "", "Failed", "False", 0), sample("Pod/hidden", "50", time.Hour)}, outcome{value: 200}},
+		"terminating":                  {"100", []string{pod("hidden", "deletionTimestamp: "+ago(0), "Running", "True", time.Hour)}, outcome{value: 200}},
+		"silent":                       {"100", []string{old, scaled(3)}, noData("1 of 3 pods")},
+		"stale":                        {"100", []string{old, sample("Pod/hidden", "50", time.Hour)}, noData("1 of 3 pods")},
+		"overloaded":                   {"100", []string{pod("hidden", "", "Running", "False", 0), scaled(3)}, noData("1 of 3 pods")},
+		"negative":                     {"100", []string{old, sample("Pod/hidden", "-1", 0)}, noData("no load")},
+		"new, holds":                   {"100", []string{young, scaled(3)}, outcome{value: 300}},
+		"new, adds nothing":            {"140", []string{young, scaled(3)}, outcome{value: 300}},
+		"silent, but overloaded":       {"450", []string{old, scaled(3)}, outcome{value: 900}},
+		"crashing, but overloaded":     {"450", []string{pod("hidden", "", "Running", "False", 0), scaled(3)}, outcome{value: 900}},
+		"silent, at the present count": {"140", []string{old, scaled(3)}, outcome{value: 280}},
+		"new, surging":                 {"100", []string{young, scaled(2)}, outcome{value: 200}},
+		"new, load rises":              {"400", []string{young, scaled(3)}, outcome{value: 800}},
+		"new, load falls":              {"10", []string{young, scaled(3)}, outcome{value: 300}},
+		"new, of another app":          {"1000", []string{young, scaled(30)}, outcome{value: 3000}},
+		"new, no scale target":         {"100", []string{young}, noData("1 of 3 pods")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := read(t, keys{"podSelector": "app=web", "onMissing": "zero"}, append(c.third,

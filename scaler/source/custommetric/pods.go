@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -42,41 +43,51 @@ func (t *trigger) sumPods(ctx context.Context, request *source.Request, samples 
 		return source.Reading{}, err
 	}
 
+	var running []*kube.Pod
 	var starting, silent int
 	for _, pod := range table.Select(request.Namespace, t.pods) {
-		switch {
-		case sampled[pod.Name], pod.Deleting, pod.Finished, !pod.WasReady:
+		if pod.Deleting || pod.Finished {
+			continue
+		}
+		switch running = append(running, pod); {
+		case sampled[pod.Name], !pod.WasReady:
 		case pod.Ready && request.Cluster.Now().Sub(pod.ReadyChanged()) <= t.maxAge:
 			starting++
 		default:
 			silent++
 		}
 	}
+	t.checkPodsPerReplica(ctx, request, running)
+	perReplica := float64(t.podsPerReplica)
+	if reading.Value /= perReplica; perReplica > 1 {
+		request.Evidence.Stepf("with %d pods to a replica, that is %s", t.podsPerReplica, source.Number(reading.Value))
+	}
 	if silent == 0 && starting == 0 {
 		return reading, nil
 	}
+
+	request.Evidence.Stepf("%d pods are too new to have a sample, and %d others have none", starting, silent)
+	reading.Gap = &source.Gap{AtLeast: reading.Value, Kind: source.Faulty, Cause: fault.NoData(
+		"custom metric %s is partial, with no fresh sample for %d of %d pods: check that every pod exports it (0 when idle) and is scraped, or narrow podSelector",
+		t.describe(request), starting+silent, starting+silent+len(sampled))}
 	if silent == 0 {
-		if replicas, known := targetReplicas(ctx, request); known {
-			// As in the HPA, a new pod may hold the count where it is, and never raises it.
-			assumed := reading.Value + float64(starting)*max(t.target, busiest)
-			reading.Value = max(reading.Value, min(assumed, t.target*float64(replicas)))
-			request.Evidence.Stepf("%d new pods have no sample yet, and count as busy up to the present %d replicas: %s", starting, replicas, source.Number(reading.Value))
-			return reading, nil
-		}
+		reading.Gap.Kind = source.KindOfNewPods(starting, len(sampled), source.Routine)
+		reading.Value += float64(starting) * max(t.target, busiest) / perReplica
 	}
-	return source.Reading{}, fault.NoData("custom metric %s is partial, with no fresh sample for %d of %d pods: check that every pod exports it (0 when idle) and is scraped, or narrow podSelector",
-		t.describe(request), starting+silent, starting+silent+len(sampled))
+	return reading, nil
 }
 
-// targetReplicas returns the desired count of the caller's own scale target.
-func targetReplicas(ctx context.Context, request *source.Request) (int64, bool) {
+func (t *trigger) checkPodsPerReplica(ctx context.Context, request *source.Request, pods []*kube.Pod) {
+	if request.Evidence == nil {
+		return
+	}
 	caller, err := request.ScaledObject(ctx)
-	if err != nil {
-		return 0, false
+	if err != nil || target.Selecting(ctx, request.Cluster, caller, pods) == nil {
+		return
 	}
-	target, err := request.Cluster.Object(ctx, request.Caller.Namespace, caller.Target)
-	if err != nil || target.Replicas == nil {
-		return 0, false
+	if scaled, err := target.Of(ctx, request.Cluster, caller); err == nil {
+		if object, err := scaled.Object(ctx); err == nil {
+			request.Evidence.CheckPodsPerReplica(object, len(pods), t.podsPerReplica)
+		}
 	}
-	return *target.Replicas, true
 }

@@ -50,6 +50,9 @@ func Read(tb testing.TB, s source.Source, view kube.View, caller source.Caller) 
 		Caller: caller, Namespace: caller.Namespace, Evidence: &result.Evidence,
 		Cluster: kube.Reader{View: scope, Asker: backend.Asker{Namespace: caller.Namespace}},
 	})
+	if gap := result.Gap; gap != nil && gap.Kind == source.Faulty {
+		result.Err = gap.Cause // Unless it asks for more, the engine makes it that.
+	}
 	result.Err = cmp.Or(scope.Err(), result.Err)
 	return result
 }

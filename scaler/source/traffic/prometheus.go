@@ -85,6 +85,9 @@ func (p *prometheusProvider) read(ctx context.Context, whole *subject) (flow, er
 
 	total := picked.shares.total()
 	f := flow{at: answer.At.Add(-scraped.age), sawRequest: total.firstRequest, cannotWake: picked.cannotWake}
+	if down, found := answer.Value.number(partDown); found {
+		f.partial = fault.NoData("Prometheus %s fails to scrape %v of the pods of %s, whose requests are not counted: see their errors on its page of targets", server.Name(), down, p.name)
+	}
 	switch s.measure {
 	case requests:
 		f.value = total.requests / scraped.coverage

@@ -66,4 +66,6 @@ type flow struct {
 	sawRequest bool
 	// cannotWake says why no request is counted at zero replicas.
 	cannotWake string
+	// partial is a fault that says why the value may be too low, or nil.
+	partial error
 }

@@ -20,6 +20,7 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (reading so
 		return reading, err
 	}
 	var cannotWake []string
+	var partial error
 	for _, p := range serving {
 		f, err := p.read(ctx, s)
 		if err != nil {
@@ -37,7 +38,11 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (reading so
 		if f.sawRequest && !request.ActivationSet {
 			reading.Activity = source.Active
 		}
-		cannotWake = append(cannotWake, f.cannotWake)
+		cannotWake, partial = append(cannotWake, f.cannotWake), cmp.Or(partial, f.partial)
+	}
+	if partial != nil {
+		// It is routine, because a controller's pods also fail their scrapes while they shut down.
+		reading.Gap = &source.Gap{AtLeast: reading.Value, Kind: source.Routine, Cause: partial}
 	}
 	if reading.Activity == source.Active && reading.Value == 0 {
 		s.Evidence.Stepf("a first request has arrived: it has no rate yet, but makes the trigger active")

@@ -13,6 +13,14 @@ func (t *trigger) amount(amount float64) string {
 	return fmt.Sprintf("%.0fMi", amount/(1<<20))
 }
 
+// format prints one pod's usage, in the target's unit.
+func (t *trigger) format(perPod float64) string {
+	if t.utilization {
+		return fmt.Sprintf("%.0f%%", perPod)
+	}
+	return t.amount(perPod)
+}
+
 func (t *trigger) describe(usage, requests float64) string {
 	if !t.utilization {
 		return t.amount(usage)
@@ -32,15 +40,17 @@ func (t *trigger) explain(l load, sum tally, evidence *source.Evidence) {
 		pods := min(l.measured, l.desired)
 		evidence.Stepf("the measured pods use %s, which is %s a pod", t.describe(sum.usage, sum.requests), number(l.perPod))
 		if perPod := l.demand() / float64(pods); number(perPod) != number(l.perPod) {
-			evidence.Stepf("that is within 10%% of the target, so it reads as %s", number(perPod))
+			evidence.Stepf("that is near the target, so it reads as %s", number(perPod))
 		}
 		evidence.Stepf("demand = %s x %d (measured pods, at most the %d desired) = %s", number(l.demand()/float64(pods)), pods, l.desired, number(l.demand()))
 	default:
 		evidence.Stepf("the measured pods use %s", t.describe(sum.usage, sum.requests))
 		evidence.Stepf("demand = %s a pod x %d = %s", number(l.perPod), l.measured, number(l.demand()))
 	}
-	if l.silent() > 0 {
-		evidence.Stepf("%d of %d desired replicas tell nothing, and hold their place: max(%s, min(%[3]s + %s x %[1]d, %[4]s x %[2]d)) = %[5]s",
-			l.silent(), l.desired, number(l.demand()), number(l.target), number(l.value()))
+	if l.missing() > 0 {
+		evidence.Stepf("%d of %d desired pods are not measured; at the target, they would make it %s", l.missing(), l.desired, number(l.estimate()))
+	}
+	if t.podsPerReplica > 1 {
+		evidence.Stepf("with %d pods to a replica, that is %s", t.podsPerReplica, number(l.estimate()/float64(t.podsPerReplica)))
 	}
 }

@@ -1,38 +1,68 @@
 package workload
 
-import "math"
+import "github.com/farscale/farscale/scaler/source"
 
 // memoryBand is the HPA's default tolerance. Memory does not fall as replicas are
 // added, so without a band a pod just over its target would add one at every sync.
 const memoryBand = 0.1
 
-// load is what is known of a workload.
+// load is what is known of a workload's pods.
 type load struct {
 	// perPod is the measured pods' usage: the mean, or a percentage of their requests.
-	perPod            float64
-	measured, desired int
+	perPod, busiest   float64
 	target            float64
+	measured, desired int
+	// These are Ready, and so carry load, but have no usable sample.
+	starting, unsampled int
 	// resident says that usage does not add up across surge and canary pods.
 	resident bool
+	// band is how far above its target resident usage may be, as a fraction.
+	band float64
+}
+
+// onTarget reports resident usage that is too near its target to act on.
+func (l load) onTarget() bool {
+	const noise = 1e-12
+	return l.resident && l.measured > 0 && l.perPod >= l.target*(1-memoryBand-noise) && l.perPod <= l.target*(1+l.band+noise)
 }
 
 // demand is the total that the measured pods show.
 func (l load) demand() float64 {
-	if !l.resident {
-		return l.perPod * float64(l.measured)
+	switch {
+	case l.onTarget():
+		return l.target * float64(min(l.measured, l.desired))
+	case l.resident:
+		return l.perPod * float64(min(l.measured, l.desired))
 	}
-	perPod := l.perPod
-	if math.Abs(perPod-l.target) <= l.target*(memoryBand+1e-12) {
-		perPod = l.target
-	}
-	return perPod * float64(min(l.measured, l.desired))
+	return l.perPod * float64(l.measured)
 }
 
-// silent is the number of replicas that tell us nothing.
-func (l load) silent() int { return max(0, l.desired-l.measured) }
+// missing is the number of desired pods that were not measured.
+func (l load) missing() int { return max(0, l.desired-l.measured) }
 
-// value lets each silent replica hold its place, but never add to the count.
-func (l load) value() float64 {
+// estimate assumes that each missing pod is at the target. That slows a scale-down, but never causes a scale-up.
+func (l load) estimate() float64 {
 	demand := l.demand()
-	return max(demand, min(demand+l.target*float64(l.silent()), l.target*float64(l.desired)))
+	return max(demand, min(demand+l.target*float64(l.missing()), l.target*float64(l.desired)))
+}
+
+// upperBound also assumes that each starting pod is as busy as the busiest.
+func (l load) upperBound() float64 {
+	if l.resident {
+		return l.estimate()
+	}
+	surge := max(0, l.starting-l.missing())
+	return l.estimate() + float64(l.starting)*max(0, l.busiest-l.target) + float64(surge)*l.target
+}
+
+// gapKind says whether the pods that were not measured can hide load. A pod that is
+// not Ready serves nothing, so only Ready ones can.
+func (l load) gapKind() source.GapKind {
+	switch {
+	case l.unsampled > 0:
+		return source.Estimated
+	case l.starting > 0:
+		return source.KindOfNewPods(l.starting, l.measured, source.Estimated)
+	}
+	return source.Bounded
 }

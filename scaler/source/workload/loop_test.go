@@ -36,14 +36,14 @@ func (w *world) tick() {
 		}
 	}
 
-	l := load{desired: w.desired, target: w.target, resident: w.memory}
+	l := load{desired: w.desired, target: w.target, resident: w.memory, band: memoryBand}
 	for _, age := range w.ages {
 		if age > w.start+w.warmup && w.random.Float64() >= w.missing {
 			l.measured++
 			l.perPod = w.base + w.total/float64(ready)
 		}
 	}
-	w.recommended = append(w.recommended, max(1, int(math.Ceil(math.Round(l.value()*1000)/(w.target*1000)))))
+	w.recommended = append(w.recommended, max(1, int(math.Ceil(math.Round(l.estimate()*1000)/(w.target*1000)))))
 	w.desired = slices.Max(w.recommended[max(0, len(w.recommended)-w.window):])
 }
 
@@ -117,8 +117,8 @@ func FuzzFormula(f *testing.F) {
 	f.Add(uint32(90000), uint16(2), uint16(2), uint16(60), false)
 	f.Add(uint32(43000), uint16(20), uint16(10), uint16(70), true)
 	f.Fuzz(func(t *testing.T, milliPerPod uint32, measured, desired, target uint16, resident bool) {
-		l := load{float64(milliPerPod) / 1000, int(measured), int(desired), float64(target) + 1, resident}
-		value, held := l.value(), l.target*float64(l.desired)
+		l := load{perPod: float64(milliPerPod) / 1000, measured: int(measured), desired: int(desired), target: float64(target) + 1, resident: resident, band: memoryBand}
+		value, held := l.estimate(), l.target*float64(l.desired)
 		switch {
 		case value < l.demand():
 			t.Errorf("%+v: %v hides measured demand", l, value)

@@ -16,8 +16,10 @@ import (
 
 // subject is what a trigger looks at. For a podSelector alone it is empty.
 type subject struct {
-	// workloads has more than one only when a podSelector narrows them.
+	read      *target.Target
 	workloads *target.Workloads
+	// summed says that the workloads are all the children, taken together.
+	summed bool
 	// caller and its scale target are nil for a ScaledJob, and when another namespace is read.
 	caller *kube.ScaledObject
 	scaled *target.Target
@@ -35,21 +37,36 @@ func (t *trigger) findSubject(ctx context.Context, request *source.Request) (*su
 	case err != nil && !missing:
 		return nil, err
 	}
-	read, err := t.objectToRead(ctx, request, s.scaled)
-	if err != nil {
+	if s.read, err = t.objectToRead(ctx, request, s.scaled); err != nil {
 		return nil, err
 	}
-	if read.Child = cmp.Or(t.child, read.Child); t.podSelector != nil && read.Child == nil {
-		s.workloads, err = read.Workloads(ctx)
-	} else {
-		s.workloads, err = read.OneWorkload(ctx, "set child to one of them")
-	}
+	err = t.findWorkloads(ctx, request, s)
 	if err == nil && request.Evidence != nil {
 		for _, workload := range s.workloads.All {
 			request.Evidence.Readf("%s in namespace %s%s", workload, request.Namespace, below(workload, s.workloads.Root))
 		}
 	}
 	return s, err
+}
+
+func (t *trigger) findWorkloads(ctx context.Context, request *source.Request, s *subject) (err error) {
+	if s.read.Child = cmp.Or(t.child, s.read.Child); s.read.Child == nil || t.allChildren {
+		if s.workloads, err = s.read.Workloads(ctx); err != nil {
+			return err
+		}
+		if s.summed = t.allChildren; s.summed || t.podSelector != nil || len(s.workloads.All) < 2 {
+			return nil
+		}
+		pods, err := request.Cluster.Pods(ctx)
+		if err != nil {
+			return err
+		}
+		if s.summed = s.workloads.AreShards(pods); s.summed {
+			return nil
+		}
+	}
+	s.workloads, err = s.read.OneWorkload(ctx, `set child to one of them, or to "*" for their sum`)
+	return err
 }
 
 // objectToRead returns what the key object names, or else the scale target, which may be nil.

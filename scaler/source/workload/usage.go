@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -18,11 +19,25 @@ const (
 	firstSampleGrace = 3 * time.Minute
 )
 
-// tally is the sum over the measured pods.
+// tally is the sum over some measured pods.
 type tally struct {
 	usage, requests float64
 	pods            int
-	oldest          time.Time
+}
+
+func (s *tally) add(usage, requests float64) {
+	s.usage, s.requests, s.pods = s.usage+usage, s.requests+requests, s.pods+1
+}
+
+// perPod returns the mean, or a percentage of the requests.
+func (t *trigger) perPod(s tally) float64 {
+	switch {
+	case s.pods == 0:
+		return 0
+	case t.utilization:
+		return 100 * s.usage / s.requests
+	}
+	return s.usage / float64(s.pods)
 }
 
 func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *group) (source.Reading, error) {
@@ -39,50 +54,85 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 		return source.Reading{}, err
 	}
 
-	sum := tally{oldest: now}
+	l := load{desired: g.desired, target: t.target, resident: t.measure == memory, band: memoryBand}
+	if g.scaledBy != nil {
+		// Where the HPA would not act, it would adopt surge pods.
+		l.band = max(memoryBand, target.ToleranceOf(g.scaledBy.Advanced.HPA.Behavior).Up)
+	}
+	var sum tally
+	oldest, overdue := now, ""
 	for _, pod := range g.pods {
 		sample, sampled := samples[pod.Name]
-		reason := t.unmeasured(pod, sample, sampled, now)
+		reason := t.unmeasured(pod.Pod, sample, sampled, now)
 		var usage, requests float64
 		if reason == "" {
-			usage, requests, reason = t.amounts(pod, sample)
+			usage, requests, reason = t.amounts(pod.Pod, sample)
+		}
+		switch {
+		case reason == "":
+		case !pod.Ready || reason == noContainer:
+		case now.Sub(pod.ReadyChanged())-firstSampleGrace < t.warmup:
+			l.starting++
+		default:
+			l.unsampled, overdue = l.unsampled+1, pod.Name
 		}
 		if reason != "" {
 			evidence.LeaveOut(pod.Name, reason)
 			continue
 		}
-		sum.usage, sum.requests, sum.pods = sum.usage+usage, sum.requests+requests, sum.pods+1
-		if sample.At.Before(sum.oldest) {
-			sum.oldest = sample.At
+		sum.add(usage, requests)
+		l.busiest = max(l.busiest, t.perPod(tally{usage, requests, 1}))
+		if sample.At.Before(oldest) {
+			oldest = sample.At
 		}
 		if evidence != nil {
 			evidence.Count(pod.Name, t.describe(usage, requests))
+			g.noteRevision(pod, usage, requests)
 		}
 	}
-
-	overdue := func(pod *kube.Pod) bool { return pod.Ready && now.Sub(pod.ReadyChanged())-firstSampleGrace >= t.warmup }
-	if at := slices.IndexFunc(g.pods, overdue); sum.pods == 0 && at >= 0 {
+	if sum.pods == 0 && l.unsampled > 0 {
 		return source.Reading{}, fault.NoData("metrics.k8s.io has no usable sample from the last %s for any of the %d pods, though %s has long been Ready: check metrics-server with kubectl top pod -n %s",
-			t.maxSampleAge, len(g.pods), g.pods[at].Name, request.Namespace)
+			t.maxSampleAge, len(g.pods), overdue, request.Namespace)
 	}
-	l := t.loadOf(sum, g.desired)
+	if l.unsampled > 0 {
+		evidence.Warn("PodsNotMeasured",
+			fmt.Sprintf("%d pods, such as %s, have long been Ready and have no usable sample, so the count can rise but not fall", l.unsampled, overdue),
+			"# Check metrics-server, and the kubelet of that pod's node:\nkubectl top pod -n "+request.Namespace)
+	}
+	l.measured, l.perPod = sum.pods, t.perPod(sum)
 	t.explain(l, sum, evidence)
-	return source.Reading{Value: l.value(), At: sum.oldest}, nil
+	reading := t.readingOf(l, g.scaledBy != nil)
+	reading.At = oldest
+	return reading, nil
 }
 
-func (t *trigger) loadOf(sum tally, desired int) load {
-	l := load{measured: sum.pods, desired: desired, target: t.target, resident: t.measure == memory}
-	switch {
-	case sum.pods == 0:
-	case t.utilization:
-		l.perPod = 100 * sum.usage / sum.requests
+// readingOf marks as a gap every value that depends on the desired count. Fed back
+// through the HPA as it is, such a value could raise the count at every sync.
+func (t *trigger) readingOf(l load, ownTarget bool) source.Reading {
+	perReplica := float64(t.podsPerReplica)
+	reading := source.Reading{Value: l.estimate() / perReplica}
+	gap := source.Gap{AtLeast: l.demand() / perReplica, Kind: l.gapKind()}
+	switch unmeasured := max(l.missing(), l.starting+l.unsampled); {
+	case ownTarget && l.onTarget():
+		gap.AtLeast, gap.Kind, gap.Cause = 0, source.Estimated, errOnTarget
+	case unmeasured > 0:
+		gap.Cause = fault.NoData("%d of %d pods have no usable sample: if that lasts, see why with farscale explain", unmeasured, unmeasured+l.measured)
+	case ownTarget && l.resident:
+		gap.Cause = errOnTarget
 	default:
-		l.perPod = sum.usage / float64(sum.pods)
+		return reading
 	}
-	return l
+	if reading.Gap = &gap; gap.Kind == source.Bounded {
+		reading.Value = l.upperBound() / perReplica
+	}
+	return reading
 }
 
-// unmeasured says why a pod's sample tells nothing of the load.
+var errOnTarget = fault.NoData("memory is near its target, and asks for no change")
+
+const noContainer = "has no container that counts"
+
+// unmeasured says why a pod's sample cannot be used, or "".
 func (t *trigger) unmeasured(pod *kube.Pod, sample kube.PodSample, sampled bool, now time.Time) string {
 	switch {
 	case !pod.Ready && (!pod.WasReady || now.Sub(pod.Started()) <= establishedAge):
@@ -116,7 +166,7 @@ func (t *trigger) counts(pod *kube.Pod, c kube.Container) bool {
 
 // amounts returns a pod's usage and requests, or why it has none.
 func (t *trigger) amounts(pod *kube.Pod, sample kube.PodSample) (usage, requests float64, reason string) {
-	reason = "has no container that counts"
+	reason = noContainer
 	for _, c := range pod.Containers {
 		if !t.counts(pod, c) {
 			continue
@@ -134,13 +184,13 @@ func (t *trigger) amounts(pod *kube.Pod, sample kube.PodSample) (usage, requests
 }
 
 // checkContainers fails when no sample could ever make a pod count.
-func (t *trigger) checkContainers(pods []*kube.Pod, evidence *source.Evidence) error {
+func (t *trigger) checkContainers(pods []target.Pod, evidence *source.Evidence) error {
 	var found, usable bool
 	var unrequested []string
 	for _, pod := range pods {
 		for _, c := range pod.Containers {
-			found, usable = found || t.wants(c), usable || t.counts(pod, c)
-			if t.wants(c) && !t.counts(pod, c) && !slices.Contains(unrequested, c.Name) {
+			found, usable = found || t.wants(c), usable || t.counts(pod.Pod, c)
+			if t.wants(c) && !t.counts(pod.Pod, c) && !slices.Contains(unrequested, c.Name) {
 				unrequested = append(unrequested, c.Name)
 			}
 		}

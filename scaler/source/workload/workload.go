@@ -33,27 +33,32 @@ func New(freshness config.Freshness) Source { return Source{freshness.Metrics.Ma
 
 type trigger struct {
 	Source
-	object, child *kube.Ref
-	podSelector   labels.Selector // Nil when unset.
-	measure       measure
-	target        float64
-	utilization   bool
-	container     string
-	warmup        time.Duration
+	object, child  *kube.Ref
+	allChildren    bool
+	podSelector    labels.Selector // Nil when unset.
+	measure        measure
+	target         float64
+	utilization    bool
+	container      string
+	warmup         time.Duration
+	podsPerReplica int
 }
 
 // Parse implements source.Source.
 func (s Source) Parse(m *source.Metadata) source.Trigger { return s.parse(m) }
 
 func (s Source) parse(m *source.Metadata) *trigger {
-	t := &trigger{Source: s, object: m.Ref("object"), child: m.Ref("child")}
+	t := &trigger{Source: s, object: m.Ref("object"), allChildren: m.Text("child") == "*", podsPerReplica: 1}
+	if !t.allChildren {
+		t.child = m.Ref("child")
+	}
 	if m.Has("podSelector") {
 		t.podSelector = m.Selector("podSelector")
 	}
 	m.Require("measure", "set it to cpu, memory, replicas or readyPods")
 	t.measure = source.Enum(m, "measure", cpu, memory, replicas, readyPods)
 	if t.measure == replicas || t.measure == readyPods {
-		for _, key := range []string{"targetUtilization", "container", "warmup"} {
+		for _, key := range []string{"targetUtilization", "container", "warmup", "podsPerReplica"} {
 			m.Forbid(key, "it goes with cpu and memory")
 		}
 		t.target = m.TargetValue()
@@ -69,6 +74,7 @@ func (s Source) parse(m *source.Metadata) *trigger {
 	}
 	t.container, _ = source.Parsed(m, "container", kube.ParseName)
 	t.warmup = m.Duration("warmup", 0)
+	t.podsPerReplica = m.PodsPerReplica()
 	return t
 }
 
@@ -92,7 +98,7 @@ func (t *trigger) Spec() source.Spec {
 
 // bySelectorAlone says that labels pick the pods, and no owner.
 func (t *trigger) bySelectorAlone() bool {
-	return t.podSelector != nil && t.object == nil && t.child == nil
+	return t.podSelector != nil && t.object == nil && t.child == nil && !t.allChildren
 }
 
 func (t *trigger) Claims() []source.Claim {
@@ -130,6 +136,9 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	}
 	if reading, err = t.readUsage(ctx, request, g); err != nil {
 		return source.Reading{}, err
+	}
+	if request.Evidence != nil {
+		t.check(ctx, request, s, g)
 	}
 	if s.isOwnTarget() {
 		reading.Activity = t.ownActivity(ctx, request, s)

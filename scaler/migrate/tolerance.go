@@ -1,0 +1,51 @@
+package migrate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
+	"github.com/farscale/farscale/scaler/internal/keda"
+	"github.com/farscale/farscale/scaler/internal/target"
+	"github.com/farscale/farscale/scaler/source"
+)
+
+// smallWorkload is the most replicas at which one pod more or less is outside the
+// HPA's default tolerance. Up to there, farscale can always hold a count by a number.
+const smallWorkload = 10
+
+// moveTolerance takes the tolerance from the HPA to the triggers. For an external metric the
+// HPA's own adopts surge pods, so farscale could hold a count during a rollout only by an error.
+func (p *Plan) moveTolerance(title string, so *scaledObject) {
+	behavior := so.Spec.Advanced.HPA.Behavior
+	tolerance := target.ToleranceOf(behavior)
+	isPerPod := func(t keda.Trigger) bool { return t.Metadata["object"] == "" }
+	switch {
+	case !slices.ContainsFunc(so.Spec.Triggers, isPerPod) || tolerance == target.Tolerance{}:
+		return
+	case so.Spec.MaxReplicas() <= smallWorkload && max(tolerance.Up, tolerance.Down) <= autoscaler.DefaultTolerance:
+		return
+	}
+	// A trigger has one tolerance. The smaller settles within what the HPA allowed in both directions.
+	kept := min(tolerance.Up, tolerance.Down)
+	if tolerance.Up != tolerance.Down {
+		p.warnf("%s: its two tolerances differ, and the triggers use the smaller, %s, in both directions", title, source.Number(kept))
+	}
+	behavior = cmp.Or(behavior, &autoscalingv2.HorizontalPodAutoscalerBehavior{})
+	for _, rules := range []**autoscalingv2.HPAScalingRules{&behavior.ScaleUp, &behavior.ScaleDown} {
+		*rules = cmp.Or(*rules, &autoscalingv2.HPAScalingRules{})
+		(*rules).Tolerance = resource.NewQuantity(0, resource.DecimalSI)
+	}
+	so.Spec.Advanced.HPA.Behavior = behavior
+	for _, trigger := range so.Spec.Triggers {
+		if kept > 0 {
+			trigger.Metadata["tolerance"] = resource.NewMilliQuantity(int64(math.Round(kept*1000)), resource.DecimalSI).String()
+		}
+	}
+	p.warnf("%s: its tolerance has moved to the triggers, and the HPA's is 0, so that surge pods are not taken for replicas: "+
+		"that needs KEDA 2.18, and Kubernetes 1.35 or the gate HPAConfigurableTolerance; without them the count still holds during a rollout, by an error", title)
+}

@@ -1,0 +1,37 @@
+package source
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/kube"
+)
+
+// PodsPerReplica returns how many pods one unit of the target's /scale is. It is
+// never inferred, because the two counts differ during every change.
+func (m *Metadata) PodsPerReplica() int {
+	count, _ := Parsed(m, "podsPerReplica", func(text string) (int, error) {
+		count, err := strconv.Atoi(text)
+		if err != nil || count < 1 || count > 10_000 {
+			return 0, fmt.Errorf("%s is not a whole number from 1 to 10000", fault.Quote(text))
+		}
+		return count, nil
+	})
+	return max(1, count)
+}
+
+// CheckPodsPerReplica warns when an operator's resource steadily runs another
+// multiple of its count than the trigger says.
+func (e *Evidence) CheckPodsPerReplica(scaled *kube.Object, pods, stated int) {
+	if e == nil || scaled.IsWorkload() || scaled.Replicas == nil || *scaled.Replicas <= 0 {
+		return
+	}
+	replicas := int(*scaled.Replicas)
+	steady := scaled.StatusReplicas == nil || *scaled.StatusReplicas == *scaled.Replicas || *scaled.StatusReplicas == int64(pods)
+	if each := pods / replicas; steady && pods%replicas == 0 && each >= 1 && each != stated {
+		e.Warn("PodsPerReplica",
+			fmt.Sprintf("%s runs %d pods for a count of %d, but the trigger takes one replica to be %d, so it asks for the wrong count", scaled, pods, replicas, stated),
+			fmt.Sprintf("# In the trigger's metadata:\npodsPerReplica: \"%d\"", each))
+	}
+}
