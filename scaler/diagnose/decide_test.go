@@ -45,7 +45,8 @@ func TestReplicas(t *testing.T) {
 		"above the maximum, failing": {scaler(onWeb+"maxReplicaCount: 4,", broken()), web(9), 4, "outside the bounds"},
 
 		"steps of the default policy":     {scaler(onWeb, exactly(30)), web(1), 30, "1 → 4 → 8 → 16 → 30"},
-		"steps that end in the tolerance": {scaler(onWeb, exactly(17)), web(1), 16, "stops there"},
+		"steps that end in the tolerance": {scaler(onWeb+behaving(""), exactly(21)), web(1), 20, "1 → 5 → 10 → 20, and stops there"},
+		"no behavior finishes the steps":  {scaler(onWeb, exactly(17)), web(1), 17, "1 → 4 → 8 → 16 → 17"},
 		"a behavior has other steps":      {scaler(onWeb+behaving(""), exactly(17)), web(1), 17, "1 → 5 → 10 → 17"},
 		"the smaller policy": {scaler(onWeb+behaving(`scaleDown: {selectPolicy: Min, stabilizationWindowSeconds: 90,
   policies: [{type: Percent, value: 50}, {type: Pods, value: 3}]}`), exactly(1)), web(9), 1, "9 → 6 → 3 → 1"},

@@ -34,19 +34,27 @@ type Settings struct {
 	IdleReplicaCount *int32                   `json:"idleReplicaCount,omitempty"`
 	PollingInterval  *int32                   `json:"pollingInterval,omitempty"`
 	CooldownPeriod   *int32                   `json:"cooldownPeriod,omitempty"`
-	Fallback         *Fallback                `json:"fallback,omitempty"`
-	Advanced         struct {
+	// InitialCooldownPeriod applies until a trigger is active for the first time.
+	InitialCooldownPeriod int32     `json:"initialCooldownPeriod,omitempty"`
+	Fallback              *Fallback `json:"fallback,omitempty"`
+	Advanced              struct {
 		HPA struct {
 			Name     string                                         `json:"name,omitempty"`
 			Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
 		} `json:"horizontalPodAutoscalerConfig"`
-		ScalingModifiers struct {
-			Formula string `json:"formula"`
-		} `json:"scalingModifiers,omitzero"`
+		ScalingModifiers ScalingModifiers `json:"scalingModifiers,omitzero"`
 	} `json:"advanced"`
 	ScalingStrategy struct {
 		MultipleScalersCalculation string `json:"multipleScalersCalculation"`
 	} `json:"scalingStrategy,omitzero"`
+}
+
+// ScalingModifiers combine the values of the triggers into one metric.
+type ScalingModifiers struct {
+	Formula          string                         `json:"formula"`
+	Target           string                         `json:"target,omitempty"`
+	ActivationTarget string                         `json:"activationTarget,omitempty"`
+	MetricType       autoscalingv2.MetricTargetType `json:"metricType,omitempty"`
 }
 
 // HPAPrefix begins the default name of a ScaledObject's HPA.
@@ -57,6 +65,11 @@ func (s *Settings) HPAName(name string) string { return cmp.Or(s.Advanced.HPA.Na
 
 // MaxReplicas returns maxReplicaCount, or its default.
 func (s *Settings) MaxReplicas() int32 { return *cmp.Or(s.MaxReplicaCount, new(int32(100))) }
+
+// Polling returns pollingInterval, or its default.
+func (s *Settings) Polling() time.Duration {
+	return time.Duration(*cmp.Or(s.PollingInterval, new(int32(30)))) * time.Second
+}
 
 // Cooldown returns cooldownPeriod, or its default.
 func (s *Settings) Cooldown() time.Duration {

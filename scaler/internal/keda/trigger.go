@@ -16,6 +16,7 @@ type Trigger struct {
 	Metadata          map[string]string              `json:"metadata"`
 	Name              string                         `json:"name,omitempty"`
 	MetricType        autoscalingv2.MetricTargetType `json:"metricType,omitempty"`
+	UseCachedMetrics  bool                           `json:"useCachedMetrics,omitempty"`
 	AuthenticationRef kinds.VersionedReference       `json:"authenticationRef,omitzero"`
 }
 
