@@ -248,6 +248,11 @@ func (s *scene) withdrawRule(t *trial) {
 // that the change which farscale missed is no longer among the events.
 func (s *scene) expireWatch(t *trial) {
 	expiries := func(replica *cluster.Farscale) int { return strings.Count(replica.Log(), "too old resource version") }
+	// Each replica has to be watching, wherever earlier faults have left the connections.
+	for _, replica := range s.replicas {
+		_, err := dial(t, replica.Address()).IsActive(t.Context(), s.widget.ref)
+		cluster.Must(t, err)
+	}
 	before := []int{expiries(s.replicas[0]), expiries(s.replicas[1])}
 
 	t.Cleanup(s.toAPIServer.Resume)
@@ -259,9 +264,12 @@ func (s *scene) expireWatch(t *trial) {
 	s.toAPIServer.Resume()
 	shows()
 	for i, replica := range s.replicas {
-		if expiries(replica) == before[i] {
-			t.Errorf("no watch of replica %d expired", i)
-		}
+		cluster.Eventually(t, func() error {
+			if expiries(replica) == before[i] {
+				return fmt.Errorf("no watch of replica %d expired", i)
+			}
+			return nil
+		})
 	}
 }
 

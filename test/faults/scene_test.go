@@ -150,7 +150,11 @@ func (s *scene) add(t *testing.T, name, keys string, right ...float64) *probe {
 	p := &probe{ref: &pb.ScaledObjectRef{Namespace: s.namespace, Name: name, ScalerMetadata: metadata}, right: right}
 	var clients []pb.ExternalScalerClient
 	for range connections {
-		clients = append(clients, dial(t, s.service.Address()))
+		client := dial(t, s.service.Address())
+		// A call connects now. If all probes connected at once, one might reach only one replica.
+		_, err := client.GetMetricSpec(t.Context(), p.ref)
+		cluster.Must(t, err)
+		clients = append(clients, client)
 	}
 	inBackground(t, func(ctx context.Context) { p.run(ctx, clients) })
 	return p
