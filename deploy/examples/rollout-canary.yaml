@@ -97,3 +97,4 @@ spec:
         source: workload
         measure: cpu
         targetUtilization: "60"
+        tolerance: "0.1" # In place of the HPA's. This one keeps the desired count.
