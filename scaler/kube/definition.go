@@ -31,8 +31,7 @@ func (r Reader) Definition(ctx context.Context, kind Kind) (*kinds.Definition, e
 }
 
 // scalePaths falls back on the usual paths when the CRD is forbidden or absent,
-// as that of an aggregated API is. A configured replicasPath wins over the CRD's,
-// because that is where the ScaleProxy controller writes.
+// as that of an aggregated API is.
 func (r Reader) scalePaths(ctx context.Context, kind Kind) (kinds.ScalePaths, error) {
 	paths, known := kinds.KnownScalePaths(kind.GroupKind)
 	if known {
@@ -45,10 +44,23 @@ func (r Reader) scalePaths(ctx context.Context, kind Kind) (kinds.ScalePaths, er
 	case err != nil && class != fault.NotFound && class != fault.PermissionDenied:
 		return paths, err
 	}
+	return r.withReplicasPath(kind, paths), nil
+}
+
+// withReplicasPath lets a configured replicasPath win, because that is where the ScaleProxy controller writes.
+func (r Reader) withReplicasPath(kind Kind, paths kinds.ScalePaths) kinds.ScalePaths {
 	for _, proxied := range r.ProxiedKinds {
 		if proxied.Group == kind.Group && proxied.Kind == kind.Kind {
 			paths.Spec = cmp.Or(proxied.ReplicasPath, paths.Spec)
 		}
 	}
-	return paths, nil
+	return paths
+}
+
+// ObjectsWithoutDefinition is Objects for an account that may not read CRDs. It looks for
+// a custom kind's counts only at the usual paths. Every kind gets a full Object, even
+// one with a record of its own, so any change of a spec wakes the reader.
+func (r Reader) ObjectsWithoutDefinition(ctx context.Context, kind Kind) (Table[*Object], error) {
+	paths, _ := kinds.KnownScalePaths(kind.GroupKind)
+	return Open(ctx, r, kind, objectShape(kind.GroupKind, r.withReplicasPath(kind, paths)))
 }

@@ -3,7 +3,10 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -11,11 +14,18 @@ import (
 	"github.com/farscale/farscale/scaler/internal/kinds"
 )
 
+// SeveralWorkloads is the reason of the fault that asks the user to pick one workload.
+const SeveralWorkloads fault.Reason = "SeveralWorkloads"
+
 // Family is the ownership tree below one object.
 type Family struct {
 	root *Object
 	// below is the tables in which its descendants can be.
 	below []Table[*Object]
+	// withoutPods says that the family ends at its workloads.
+	withoutPods bool
+	// kinds are those that findKinds opened.
+	kinds []Kind
 	// hidden is why some kind that owns things in the namespace could not be read.
 	hidden error
 }
@@ -36,36 +46,84 @@ func (r Reader) Family(ctx context.Context, root *Object) (*Family, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An object does not name its children, but they name it. So collect the owners' kinds,
-	// starting from the pods, and from the usual workloads in case they have no pods.
-	between := []schema.GroupKind{Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, ReplicaSets.GroupKind}
-	between = appendNew(between, pods.store.OwnerKinds(pods.waiter, root.Namespace))
+	// The usual workloads are there in case they have no pods.
+	start := []schema.GroupKind{Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, ReplicaSets.GroupKind}
+	return r.findKinds(ctx, family, family.appendNew(start, pods.store.OwnerKinds(pods.waiter, root.Namespace)))
+}
+
+// FamilyWithoutPods finds the kinds that lie between root and its Deployments, StatefulSets,
+// DaemonSets and Rollouts. It reads no pods, ReplicaSets or CustomResourceDefinitions.
+func (r Reader) FamilyWithoutPods(ctx context.Context, root *Object) (*Family, error) {
+	start := []schema.GroupKind{Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, RolloutKind}
+	return r.findKinds(ctx, &Family{root: root, withoutPods: true}, start)
+}
+
+// findKinds opens the kinds in between, then their owners' kinds, and so on. It
+// goes upward because an object does not name its children, but they name it.
+func (r Reader) findKinds(ctx context.Context, f *Family, between []schema.GroupKind) (*Family, error) {
+	resolve, open := r.Kind, r.Objects
+	if f.withoutPods {
+		resolve, open = r.optionalKind, r.ObjectsWithoutDefinition
+	}
 	for i := 0; i < len(between); i++ {
-		kind, err := r.Kind(ctx, between[i])
+		kind, err := resolve(ctx, between[i])
 		if err == nil && !kind.Namespaced {
 			continue
 		}
 		var table Table[*Object]
 		if err == nil {
-			table, err = r.Objects(ctx, kind)
+			table, err = open(ctx, kind)
 		}
 		switch {
 		case err == nil:
-			family.below = append(family.below, table)
-			between = appendNew(between, table.store.OwnerKinds(table.waiter, root.Namespace))
-		case kinds.IsWorkload(between[i]) && fault.ClassOf(err) != fault.NotFound:
+			f.below, f.kinds = append(f.below, table), append(f.kinds, kind)
+			between = f.appendNew(between, table.store.OwnerKinds(table.waiter, f.root.Namespace))
+		case fault.ClassOf(err) == fault.NotFound:
+		case f.needs(between[i], err):
 			return nil, err
-		case fault.ClassOf(err) != fault.NotFound:
-			// Most likely another operator's kind, which must not fail this reading.
-			family.hidden = cmp.Or(family.hidden, err)
+		default:
+			f.hide(err)
 		}
 	}
-	return family, nil
+	return f, nil
 }
 
-func appendNew(known, found []schema.GroupKind) []schema.GroupKind {
+// optionalKind is Kind that does not speed up discovery. Many clusters never install
+// Rollouts, so their absence does not wake the reader at each discovery either.
+func (r Reader) optionalKind(ctx context.Context, kind schema.GroupKind) (Kind, error) {
+	if kind == RolloutKind {
+		r.Asker.Waiter = nil
+	}
+	return r.resolve(ctx, kinds.Name{Exact: kind}, true)
+}
+
+// needs reports whether a kind's error fails the reading. A kind that is no workload
+// most likely belongs to another operator, so the reading goes on without it.
+func (f *Family) needs(kind schema.GroupKind, err error) bool {
+	if !f.withoutPods {
+		return kinds.IsWorkload(kind)
+	}
+	return errors.Is(err, ErrLoading) || kinds.IsWorkload(kind) && fault.ReasonOf(err) != fault.Forbidden
+}
+
+// hide keeps the first error. Without pods it lists every missing right, because any
+// of them may be the one that matters, and an outage replaces them all.
+func (f *Family) hide(err error) {
+	switch {
+	case !f.withoutPods || f.hidden == nil:
+		f.hidden = cmp.Or(f.hidden, err)
+	case fault.ReasonOf(err) == fault.Forbidden:
+		f.hidden = fmt.Errorf("%w; %w", f.hidden, err)
+	default:
+		f.hidden = err
+	}
+}
+
+func (f *Family) appendNew(known, found []schema.GroupKind) []schema.GroupKind {
 	for _, kind := range found {
-		if !kinds.IsJob(kind) && kind != kinds.Secrets.GroupKind && kind != Pods.GroupKind && !slices.Contains(known, kind) {
+		skip := kinds.IsJob(kind) || kind == kinds.Secrets.GroupKind || kind == Pods.GroupKind ||
+			f.withoutPods && (kind.Group == "" || kind == ReplicaSets.GroupKind) // No operator's resource is of these.
+		if !skip && !slices.Contains(known, kind) {
 			known = append(known, kind)
 		}
 	}
@@ -104,16 +162,22 @@ func (r Reader) workloadsFrom(ctx context.Context, f *Family, top *Object) ([]*O
 	if top.IsWorkload() {
 		return []*Object{top}, nil
 	}
-	pods, err := r.Pods(ctx)
-	if err != nil {
-		return nil, err
+	runsPods := func(*Object) bool { return false }
+	if !f.withoutPods {
+		pods, err := r.Pods(ctx)
+		if err != nil {
+			return nil, err
+		}
+		runsPods = func(o *Object) bool {
+			return slices.ContainsFunc(pods.OwnedBy(&o.Meta), func(p *Pod) bool { return !p.Finished && !p.Deleting })
+		}
 	}
 	var workloads []*Object
 	f.Walk(top, func(o *Object) bool {
 		if o != top && o.Deleting {
 			return false
 		}
-		if o.IsWorkload() || slices.ContainsFunc(pods.OwnedBy(&o.Meta), func(p *Pod) bool { return !p.Finished && !p.Deleting }) {
+		if o.IsWorkload() || runsPods(o) {
 			workloads = append(workloads, o)
 		}
 		return !o.IsWorkload()
@@ -149,13 +213,13 @@ func (r Reader) Workload(ctx context.Context, f *Family, child *Ref, advice stri
 	case child != nil && slices.Contains(workloads, top):
 		return top, nil
 	case len(workloads) > 1:
-		return nil, fault.Invalid("%s owns several workloads (%s): %s", top, names(workloads), advice)
+		return nil, SeveralWorkloads.Wrap(fault.Invalid("%s owns several workloads (%s): %s", top, names(workloads), advice))
 	}
 	return workloads[0], nil
 }
 
 func (r Reader) descendant(ctx context.Context, f *Family, child Ref) (*Object, error) {
-	wanted, err := r.Resolve(ctx, child)
+	wanted, err := r.resolveChild(ctx, f, child)
 	if err != nil {
 		return nil, err
 	}
@@ -180,6 +244,20 @@ func (r Reader) descendant(ctx context.Context, f *Family, child Ref) (*Object, 
 		return nil, fault.Missing("%s does not own %s, nor any other workload: check that its operator runs", f.root, child)
 	}
 	return nil, fault.Missing("%s does not own %s: set child to one of %s", f.root, child, names(workloads))
+}
+
+// resolveChild looks only among the kinds of a family without pods. Otherwise one
+// misspelt child would make the ScaleProxy controller repeat discovery every few seconds.
+func (r Reader) resolveChild(ctx context.Context, f *Family, child Ref) (Reference, error) {
+	if !f.withoutPods {
+		return r.Resolve(ctx, child)
+	}
+	for _, kind := range f.kinds {
+		if slices.Contains(kind.Spellings(), strings.ToLower(child.Kind)) {
+			return Reference{Kind: kind.GroupKind, Name: child.Name}, nil
+		}
+	}
+	return Reference{}, nil
 }
 
 func names(objects []*Object) string {

@@ -39,6 +39,21 @@ func (t *Target) OneWorkload(ctx context.Context, advice string) (*Workloads, er
 	return w, err
 }
 
+// OneWorkloadWithoutPods is OneWorkload for the ScaleProxy controller, which has read root
+// itself and may not read pods. It also returns the workloads to choose from, even with an error.
+func OneWorkloadWithoutPods(ctx context.Context, cluster kube.Reader, root *kube.Object, child *kube.Ref) (picked *kube.Object, choices []*kube.Object, err error) {
+	if child == nil && root.IsWorkload() {
+		return root, []*kube.Object{root}, nil
+	}
+	family, err := cluster.FamilyWithoutPods(ctx, root)
+	if err != nil {
+		return nil, nil, err
+	}
+	choices, _ = cluster.Workloads(ctx, family) // Its only error is Hidden, which Workload returns too.
+	picked, err = cluster.Workload(ctx, family, child, "set spec.child to one of them")
+	return picked, choices, err
+}
+
 func (t *Target) findFamily(ctx context.Context) (w *Workloads, err error) {
 	w = &Workloads{}
 	if w.Root, err = t.Object(ctx); err == nil {
