@@ -84,17 +84,17 @@ func TestSeniority(t *testing.T) {
 		"in one second, the incumbent": {proxy("z", 1, attached), proxy("a", 1, `{"proxyUID": "copied"}`)},
 		"and then the first by name":   {proxy("a", 1, ""), proxy("z", 1, "")},
 	} {
-		if bySeniority(pair[0], pair[1]) >= 0 || bySeniority(pair[1], pair[0]) <= 0 {
+		if oldestFirst(pair[0], pair[1]) >= 0 || oldestFirst(pair[1], pair[0]) <= 0 {
 			t.Errorf("%s does not win", name)
 		}
 	}
 }
 
-func TestNextLookBacksOff(t *testing.T) {
+func TestRequeueAfterBacksOff(t *testing.T) {
 	now := time.Now()
-	for age, want := range map[time.Duration]time.Duration{-time.Hour: time.Second, 0: time.Second, 10 * time.Second: 5 * time.Second, time.Hour: slowestRetry} {
+	for age, want := range map[time.Duration]time.Duration{-time.Hour: time.Second, 0: time.Second, 10 * time.Second: 5 * time.Second, time.Hour: longestRetry} {
 		broken := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(now.Add(-age))}
-		if got := nextLook(v1alpha1.ScaleProxyStatus{Conditions: []metav1.Condition{broken}}, now); got != want {
+		if got := requeueAfter(v1alpha1.ScaleProxyStatus{Conditions: []metav1.Condition{broken}}, now); got != want {
 			t.Errorf("after %s: %s, want %s", age, got, want)
 		}
 	}

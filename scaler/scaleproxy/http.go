@@ -58,8 +58,8 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 	}
 }
 
-// newHTTPServer is ready once the proxies are listed, leader or not: a standby
-// that was unready would stall a rolling update.
+// newHTTPServer reports ready once the proxies are listed, on a standby too.
+// A standby that was never ready would stall a rolling update.
 func newHTTPServer(address string, m *metrics) *http.Server {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m, m.scalings, m.adoptions)

@@ -1,7 +1,6 @@
 package scaleproxy
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -24,7 +23,7 @@ func stateOf(proxy *v1alpha1.ScaleProxy) proxyState {
 	}
 }
 
-// recordOf takes a damaged record for none, on which the proxy adopts.
+// recordOf treats a damaged record as none, so the proxy copies its target's count.
 func recordOf(proxy *v1alpha1.ScaleProxy) syncRecord {
 	var record syncRecord
 	if err := json.Unmarshal([]byte(proxy.Annotations[recordAnnotation]), &record); err != nil {
@@ -57,26 +56,10 @@ func ownsReplicas(entry metav1.ManagedFieldsEntry) bool {
 	return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Replicas != nil
 }
 
-// appliesManifests knows server-side apply by its operation, and the tools that
-// merge on the client by their names.
+// appliesManifests recognises server-side apply by its operation, and client-side
+// tools by the names of their field managers.
 func appliesManifests(entry metav1.ManagedFieldsEntry) bool {
 	clientSide := []string{"kubectl-client-side-apply", "kubectl-replace", "helm", "argocd-controller"}
 	return entry.Subresource == "" &&
 		(entry.Operation == metav1.ManagedFieldsOperationApply || slices.Contains(clientSide, entry.Manager))
-}
-
-// bySeniority orders the proxies of one target. Creation times are whole seconds,
-// so within one second the proxy that already has the target keeps it.
-func bySeniority(a, b v1alpha1.ScaleProxy) int {
-	newcomer := func(proxy *v1alpha1.ScaleProxy) int {
-		if recordOf(proxy).ProxyUID == proxy.UID {
-			return 0
-		}
-		return 1
-	}
-	return cmp.Or(
-		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
-		cmp.Compare(newcomer(&a), newcomer(&b)),
-		cmp.Compare(a.Name, b.Name),
-	)
 }

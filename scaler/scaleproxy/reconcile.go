@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -18,23 +17,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/scaleproxy/v1alpha1"
 )
 
 const (
 	// targetTimeout leaves time to report on a kind whose webhook hangs.
 	targetTimeout = 10 * time.Second
-	shortly       = 100 * time.Millisecond
+	quickRetry    = 100 * time.Millisecond
 )
 
 type reconciler struct {
-	proxies   client.Client
-	targets   *targets
-	workloads *workloads
-	events    events.EventRecorder
-	metrics   *metrics
-	// shares keeps a kind whose webhook hangs from taking every worker.
-	shares map[schema.GroupKind]*semaphore.Weighted
+	proxies client.Client
+	targets *targets
+	cluster kube.View
+	waiters *waiters
+	events  events.EventRecorder
+	metrics *metrics
+	// kindWorkers keeps a kind whose webhook hangs from taking every worker.
+	kindWorkers map[schema.GroupKind]*semaphore.Weighted
 }
 
 // Reconcile may start from a stale proxy. That is safe, because a write to the
@@ -42,50 +44,52 @@ type reconciler struct {
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	proxy := &v1alpha1.ScaleProxy{}
 	if err := r.proxies.Get(ctx, request.NamespacedName, proxy); err != nil || proxy.DeletionTimestamp != nil {
+		r.waiters.remove(request)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if share, listed := r.shares[proxy.Spec.TargetRef.GroupKind()]; listed {
-		if !share.TryAcquire(1) {
-			return reconcile.Result{RequeueAfter: shortly}, nil
+	if free, listed := r.kindWorkers[proxy.Spec.TargetRef.GroupKind()]; listed {
+		if !free.TryAcquire(1) {
+			return reconcile.Result{RequeueAfter: quickRetry}, nil
 		}
-		defer share.Release(1)
+		defer free.Release(1)
 	}
-	err := r.reconcile(ctx, proxy)
+	asker := backend.Asker{Namespace: proxy.Namespace, Waiter: r.waiters.reset(request)}
+	err := r.reconcile(ctx, kube.Reader{View: r.cluster, Asker: asker, ProxiedKinds: r.targets.listed}, proxy)
 	switch {
-	case errors.Is(err, errOvertaken):
-		return reconcile.Result{RequeueAfter: shortly}, nil
+	case retriesSoon(err):
+		return reconcile.Result{RequeueAfter: quickRetry}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: nextLook(proxy.Status, time.Now())}, nil
+	return reconcile.Result{RequeueAfter: requeueAfter(proxy.Status, time.Now())}, nil
 }
 
-func (r *reconciler) reconcile(ctx context.Context, proxy *v1alpha1.ScaleProxy) error {
-	target, failure := r.sync(ctx, proxy)
-	if errors.Is(failure, errOvertaken) {
+func (r *reconciler) reconcile(ctx context.Context, cluster kube.Reader, proxy *v1alpha1.ScaleProxy) error {
+	target, failure := r.sync(ctx, cluster, proxy)
+	if retriesSoon(failure) {
 		return failure
 	}
-	if _, remembers := proxy.Annotations[recordAnnotation]; remembers && failure != nil && asProblem(failure).detaches() {
+	if _, hasRecord := proxy.Annotations[recordAnnotation]; hasRecord && failure != nil && asProblem(failure).losesTarget() {
 		delete(proxy.Annotations, recordAnnotation)
-		if err := overtaken(r.proxies.Update(ctx, proxy)); err != nil {
+		if err := asConflict(r.proxies.Update(ctx, proxy)); err != nil {
 			return err
 		}
 	}
-	return r.report(ctx, proxy, target, failure)
+	return r.report(ctx, cluster, proxy, target, failure)
 }
 
-// sync brings the two counts together. It returns the target if it could be read.
-func (r *reconciler) sync(ctx context.Context, proxy *v1alpha1.ScaleProxy) (*target, error) {
+// sync makes the two counts equal. It returns the target if it could be read.
+func (r *reconciler) sync(ctx context.Context, cluster kube.Reader, proxy *v1alpha1.ScaleProxy) (*liveTarget, error) {
 	ctx, cancel := context.WithTimeout(ctx, targetTimeout)
 	defer cancel()
-	if err := r.checkSeniority(ctx, proxy); err != nil {
+	if err := r.checkOldest(ctx, proxy); err != nil {
 		return nil, err
 	}
-	target, err := r.targets.read(ctx, proxy.Namespace, proxy.Spec.TargetRef)
+	target, err := r.targets.read(ctx, cluster, proxy.Namespace, proxy.Spec.TargetRef)
 	if err != nil {
 		return nil, err
 	}
-	// Only a write to the target leaves another step, which is to note it.
+	// A write to the target is followed by a second step, which saves the record.
 	next := decide(stateOf(proxy), target.state())
 	if next.verb == scale {
 		if err := r.scale(ctx, proxy, target, next); err != nil {
@@ -101,12 +105,12 @@ func (r *reconciler) sync(ctx context.Context, proxy *v1alpha1.ScaleProxy) (*tar
 	}
 	if next.verb == adopt {
 		r.metrics.adoptions.Inc()
-		r.announce(ctx, proxy, corev1.EventTypeNormal, "Adopted", fmt.Sprintf("Copied the count %d from %s: %s", next.replicas, target, next.cause))
+		r.emitEvent(ctx, proxy, corev1.EventTypeNormal, "Adopted", fmt.Sprintf("Copied the count %d from %s: %s", next.replicas, target, next.cause))
 	}
 	return target, nil
 }
 
-func (r *reconciler) scale(ctx context.Context, proxy *v1alpha1.ScaleProxy, target *target, next step) error {
+func (r *reconciler) scale(ctx context.Context, proxy *v1alpha1.ScaleProxy, target *liveTarget, next step) error {
 	if err := r.save(ctx, proxy, next); err != nil {
 		return err
 	}
@@ -114,7 +118,7 @@ func (r *reconciler) scale(ctx context.Context, proxy *v1alpha1.ScaleProxy, targ
 		return err
 	}
 	r.metrics.scalings.Inc()
-	r.announce(ctx, proxy, corev1.EventTypeNormal, "Scaled", fmt.Sprintf("Scaled %s from %d to %d", target, target.replicas, next.replicas))
+	r.emitEvent(ctx, proxy, corev1.EventTypeNormal, "Scaled", fmt.Sprintf("Scaled %s from %d to %d", target, target.replicas, next.replicas))
 	target.replicas = next.replicas
 	return nil
 }
@@ -128,37 +132,26 @@ func (r *reconciler) save(ctx context.Context, proxy *v1alpha1.ScaleProxy, next 
 	saved := proxy.DeepCopy()
 	saved.Spec.Replicas = &next.replicas
 	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, recordAnnotation, string(record))
-	if err := overtaken(r.proxies.Update(ctx, saved)); err != nil {
+	if err := asConflict(r.proxies.Update(ctx, saved)); err != nil {
 		return explainDenial(err, schema.GroupResource{Group: "farscale.dev", Resource: "scaleproxies"}, "update")
 	}
 	*proxy = *saved
 	return nil
 }
 
-// checkSeniority can trust the cache: one watch brings all proxies, in the order of their creation.
-func (r *reconciler) checkSeniority(ctx context.Context, proxy *v1alpha1.ScaleProxy) error {
-	var list v1alpha1.ScaleProxyList
-	if err := r.proxies.List(ctx, &list, client.InNamespace(proxy.Namespace), sameTargetAs(proxy)); err != nil {
-		return err
-	}
-	rivals := slices.DeleteFunc(list.Items, func(p v1alpha1.ScaleProxy) bool { return p.DeletionTimestamp != nil })
-	if len(rivals) == 0 {
-		return errOvertaken
-	}
-	if senior := slices.MinFunc(rivals, bySeniority); senior.UID != proxy.UID {
-		return problemf(v1alpha1.ReasonDuplicate, "the older ScaleProxy %s already scales %s: delete one of the two", senior.Name, proxy.Spec.TargetRef)
-	}
-	return nil
-}
-
-func (r *reconciler) announce(ctx context.Context, proxy *v1alpha1.ScaleProxy, eventType, reason, message string) {
+func (r *reconciler) emitEvent(ctx context.Context, proxy *v1alpha1.ScaleProxy, eventType, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
 	r.events.Eventf(proxy.DeepCopy(), nil, eventType, reason, "Sync", "%s", message)
 }
 
-func overtaken(err error) error {
+// retriesSoon reports the errors that pass by themselves, and so are not shown in the status.
+func retriesSoon(err error) bool {
+	return errors.Is(err, errConflict) || errors.Is(err, backend.ErrPending)
+}
+
+func asConflict(err error) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return errOvertaken
+		return errConflict
 	}
 	return err
 }

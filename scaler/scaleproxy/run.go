@@ -1,8 +1,8 @@
 // Package scaleproxy is the ScaleProxy controller, the one part of farscale that writes.
 //
-// It lends its rights to tenants. So it writes one integer, in the proxy's own
-// namespace, to listed kinds only, and only if the object is still as it was
-// read. The rules are in decide.go; the rest reads for them and carries them out.
+// Tenants decide what it writes with its rights. So it writes one integer, in the
+// proxy's own namespace, to listed kinds only, and only if the object has not
+// changed since it was read. decide.go chooses each write.
 package scaleproxy
 
 import (
@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"time"
 
@@ -19,11 +20,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	expiring "k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,9 +31,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/scaleproxy/v1alpha1"
 )
 
@@ -56,11 +56,16 @@ type Options struct {
 	LeaseNamespace string
 	// Log defaults to slog's.
 	Log *slog.Logger
+	// WatchIdle is how long a kind stays watched when no proxy needs it. It defaults to 10 minutes.
+	WatchIdle time.Duration
 }
 
 // Run runs the controller until ctx ends, and then releases the lease. If it
 // loses the lease it returns an error, on which the process must exit.
 func Run(ctx context.Context, cluster *rest.Config, options Options) error {
+	ctx, stopWatches := context.WithCancel(ctx)
+	defer stopWatches()
+	options.Log = cmp.Or(options.Log, slog.Default())
 	mgr, err := newManager(cluster, options)
 	if err != nil {
 		return fmt.Errorf("setting up the ScaleProxy controller: %w", err)
@@ -74,7 +79,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		return fmt.Errorf("cannot reach the API server: check the kubeconfig and the network: %w", err)
 	}
 	metrics := newMetrics(mgr.GetCache(), proxies.HasSynced)
-	if err := addController(ctx, mgr, options.Kinds, metrics); err != nil {
+	if err := addController(ctx, mgr, options, metrics); err != nil {
 		return fmt.Errorf("setting up the ScaleProxy controller: %w", err)
 	}
 	if options.HTTPListen != "" {
@@ -87,7 +92,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 }
 
 func newManager(cluster *rest.Config, options Options) (manager.Manager, error) {
-	logger := logr.FromSlogHandler(cmp.Or(options.Log, slog.Default()).Handler())
+	logger := logr.FromSlogHandler(options.Log.Handler())
 	log.SetLogger(logger)
 
 	cluster = rest.CopyConfig(cluster)
@@ -115,21 +120,21 @@ func newManager(cluster *rest.Config, options Options) (manager.Manager, error) 
 	})
 }
 
-func addController(ctx context.Context, mgr manager.Manager, kinds []config.ProxiedKind, metrics *metrics) error {
-	r, err := newReconciler(mgr, kinds, metrics)
+func addController(ctx context.Context, mgr manager.Manager, options Options, metrics *metrics) error {
+	r, err := newReconciler(ctx, mgr, options, metrics)
 	if err != nil {
 		return err
 	}
 	err = mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.ScaleProxy{}, targetIndex, func(proxy client.Object) []string {
-		return []string{targetKeyOf(proxy)}
+		return []string{targetKey(proxy)}
 	})
 	if err != nil {
 		return err
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("scaleproxy").
-		Watches(&v1alpha1.ScaleProxy{}, handler.EnqueueRequestsFromMapFunc(r.rivalsOf)).
-		WatchesRawSource(source.Func(r.followWatches)).
+		Watches(&v1alpha1.ScaleProxy{}, handler.EnqueueRequestsFromMapFunc(r.requestsFor)).
+		WatchesRawSource(r.waiters).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			ReconciliationTimeout:   3 * targetTimeout,
@@ -138,8 +143,12 @@ func addController(ctx context.Context, mgr manager.Manager, kinds []config.Prox
 		Complete(r)
 }
 
-func newReconciler(mgr manager.Manager, kinds []config.ProxiedKind, metrics *metrics) (*reconciler, error) {
-	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+func newReconciler(ctx context.Context, mgr manager.Manager, options Options, metrics *metrics) (*reconciler, error) {
+	cfg := config.Default()
+	cfg.Freshness.Idle = cmp.Or(options.WatchIdle, cfg.Freshness.Idle)
+	cfg.Limits.WatchedKinds = math.MaxInt // The controller's RBAC rules are the limit.
+	// Targets and workloads stay out of the manager's cache, where one missing or forbidden kind would block the rest.
+	live, err := kube.NewLiveAs(ctx, kube.ProxyControllerAccount, mgr.GetConfig(), cfg, backend.NewReader(ctx, cfg.Freshness, cfg.Limits), options.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -147,21 +156,29 @@ func newReconciler(mgr manager.Manager, kinds []config.ProxiedKind, metrics *met
 	if err != nil {
 		return nil, err
 	}
-	metadataClient, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return nil, err
+	kindWorkers := map[schema.GroupKind]*semaphore.Weighted{}
+	for _, kind := range options.Kinds {
+		kindWorkers[schema.GroupKind{Group: kind.Group, Kind: kind.Kind}] = semaphore.NewWeighted(workersPerKind)
 	}
-	shares := map[schema.GroupKind]*semaphore.Weighted{}
-	for _, kind := range kinds {
-		shares[schema.GroupKind{Group: kind.Group, Kind: kind.Kind}] = semaphore.NewWeighted(workersPerKind)
-	}
-	catalog, watches := &catalog{discovery: discoveryClient}, &watches{client: dynamicClient}
 	return &reconciler{
-		proxies:   mgr.GetClient(),
-		targets:   &targets{listed: kinds, catalog: catalog, watches: watches, client: dynamicClient},
-		workloads: &workloads{catalog: catalog, watches: watches, metadata: metadataClient, ancestors: expiring.NewExpiring()},
-		events:    mgr.GetEventRecorder(controllerName),
-		metrics:   metrics,
-		shares:    shares,
+		proxies:     mgr.GetClient(),
+		targets:     &targets{listed: options.Kinds, client: dynamicClient},
+		cluster:     live,
+		waiters:     &waiters{},
+		events:      mgr.GetEventRecorder(controllerName),
+		metrics:     metrics,
+		kindWorkers: kindWorkers,
 	}, nil
 }
+
+// newListingInformer lists and then watches. An informer that streams its list never syncs on etcd 3.4.
+func newListingInformer(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+	return toolscache.NewSharedIndexInformer(listThenWatch{source, toolscache.ToListerWatcherWithContext(source)}, example, resync, indexers)
+}
+
+type listThenWatch struct {
+	toolscache.ListerWatcher
+	toolscache.ListerWatcherWithContext
+}
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }

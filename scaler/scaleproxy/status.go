@@ -12,26 +12,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/scaleproxy/v1alpha1"
 )
 
 const (
-	slowestRetry = 30 * time.Second
-	// resync catches what no watch reports, such as a lost right or a changed owner in between.
+	shortestRetry, longestRetry = time.Second, 30 * time.Second
+	// resync catches what no watch reports, such as a lost right to get the target.
 	resync = 5 * time.Minute
 )
 
 // report writes the status, if it has changed. The target is nil when it could not be read.
-func (r *reconciler) report(ctx context.Context, proxy *v1alpha1.ScaleProxy, target *target, failure error) error {
+func (r *reconciler) report(ctx context.Context, cluster kube.Reader, proxy *v1alpha1.ScaleProxy, target *liveTarget, failure error) error {
 	before := proxy.Status.DeepCopy()
 	status := &proxy.Status
 	status.ObservedGeneration = proxy.Generation
 	switch {
 	case target != nil:
 		status.Replicas = &target.replicas
-		r.describeWorkload(ctx, proxy, target)
-	case asProblem(failure).detaches():
-		// With no selector the HPA stops and says so, rather than scale a proxy that leads nowhere.
+		describeWorkload(ctx, cluster, proxy, target)
+	case asProblem(failure).losesTarget():
+		// Without a selector the HPA stops and reports it, instead of scaling a proxy that has no target.
 		status.Replicas, status.Selector = nil, ""
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionWorkloadFound)
 	}
@@ -40,25 +41,25 @@ func (r *reconciler) report(ctx context.Context, proxy *v1alpha1.ScaleProxy, tar
 	if equality.Semantic.DeepEqual(before, status) {
 		return nil
 	}
-	if err := overtaken(r.proxies.Status().Update(ctx, proxy)); err != nil {
+	if err := asConflict(r.proxies.Status().Update(ctx, proxy)); err != nil {
 		return err
 	}
 	if was := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady); failure != nil && (was == nil || was.Reason != ready.Reason) {
-		r.announce(ctx, proxy, corev1.EventTypeWarning, ready.Reason, ready.Message)
+		r.emitEvent(ctx, proxy, corev1.EventTypeWarning, ready.Reason, ready.Message)
 	}
 	return nil
 }
 
-func (r *reconciler) describeWorkload(ctx context.Context, proxy *v1alpha1.ScaleProxy, target *target) {
+func describeWorkload(ctx context.Context, cluster kube.Reader, proxy *v1alpha1.ScaleProxy, target *liveTarget) {
 	ctx, cancel := context.WithTimeout(ctx, targetTimeout)
 	defer cancel()
 	status := &proxy.Status
-	workload, err := r.workloads.find(ctx, target.member, proxy.Spec.Child)
+	workload, err := findWorkload(ctx, cluster, target.Object, proxy.Spec.Child)
 	var found string
 	switch {
 	case err == nil:
-		status.Selector, found = workload.selector, fmt.Sprintf("the selector is that of %s", workload)
-	case asProblem(err).detaches():
+		status.Selector, found = selectorOf(workload), fmt.Sprintf("the selector is that of %s", workload)
+	case asProblem(err).losesTarget():
 		status.Selector = noPods
 	default:
 		status.Selector = cmp.Or(status.Selector, noPods)
@@ -76,13 +77,13 @@ func condition(proxy *v1alpha1.ScaleProxy, name string, failure error, reason v1
 	return metav1.Condition{Type: name, Status: status, Reason: string(reason), Message: message, ObservedGeneration: proxy.Generation}
 }
 
-// nextLook backs off by the age of a problem, since no watch reports a new CRD or right.
-func nextLook(status v1alpha1.ScaleProxyStatus, now time.Time) time.Duration {
+// requeueAfter backs off with the age of a problem, because no watch reports a new right or a repaired webhook.
+func requeueAfter(status v1alpha1.ScaleProxyStatus, now time.Time) time.Duration {
 	next := resync
 	for _, c := range status.Conditions {
-		mayPass := c.Type == v1alpha1.ConditionReady || c.Reason == string(v1alpha1.ReasonTargetNotReachable)
-		if c.Status == metav1.ConditionFalse && mayPass {
-			next = min(next, slowestRetry, max(eagerly, now.Sub(c.LastTransitionTime.Time)/2))
+		retried := c.Type == v1alpha1.ConditionReady || c.Reason == string(v1alpha1.ReasonTargetNotReachable)
+		if c.Status == metav1.ConditionFalse && retried {
+			next = min(next, longestRetry, max(shortestRetry, now.Sub(c.LastTransitionTime.Time)/2))
 		}
 	}
 	return next

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,25 +15,26 @@ import (
 
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/fields"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/scaleproxy/v1alpha1"
 )
 
-// errOvertaken means that an object changed after it was read. Nothing was written.
-var errOvertaken = errors.New("the object changed after it was read")
+// errConflict means that an object changed after it was read. Nothing was written.
+var errConflict = errors.New("the object changed after it was read")
 
 // targets reads the objects of the listed kinds.
 type targets struct {
-	listed  []config.ProxiedKind
-	catalog *catalog
-	watches *watches
-	client  dynamic.Interface
+	listed []config.ProxiedKind
+	client dynamic.Interface
 }
 
-// target is one reading of a proxy's target, and the only way to write to it.
-type target struct {
-	*member
-	replicas int32
+// liveTarget is a proxy's target as the API server just returned it, and the only way to write to it.
+type liveTarget struct {
+	*kube.Object
+	resourceVersion string
+	replicas        int32
 
 	resource schema.GroupResource
 	client   dynamic.ResourceInterface
@@ -43,16 +43,37 @@ type target struct {
 	scale        *unstructured.Unstructured
 }
 
-func (t *target) state() targetState { return targetState{t.UID, t.Generation, t.replicas} }
+func (t *liveTarget) state() targetState { return targetState{t.UID, t.Generation, t.replicas} }
 
-// read asks the API server, since a cached count could be an edit behind.
-func (ts *targets) read(ctx context.Context, namespace string, ref v1alpha1.TargetReference) (*target, error) {
-	kind, replicasPath, err := ts.kind(ctx, ref.GroupKind())
+// read asks the API server, because a cached count could miss the latest edit.
+// It checks the administrator's list before it makes any request.
+func (ts *targets) read(ctx context.Context, cluster kube.Reader, namespace string, ref v1alpha1.TargetReference) (*liveTarget, error) {
+	listed, err := ts.entry(ref.GroupKind())
 	if err != nil {
 		return nil, err
 	}
+	kind, err := cluster.Kind(ctx, ref.GroupKind())
+	switch {
+	case fault.ClassOf(err) == fault.NotFound:
+		return nil, notInstalled(ref.GroupKind())
+	case err != nil:
+		return nil, err
+	case !kind.Namespaced:
+		return nil, problemf(v1alpha1.ReasonKindNotScalable, "%s is cluster-scoped, and a proxy writes only in its own namespace: target a namespaced kind", kind.GroupKind)
+	}
 	resource := kind.GroupVersionResource()
-	t := &target{resource: resource.GroupResource(), client: ts.client.Resource(resource).Namespace(namespace), replicasPath: replicasPath}
+	t := &liveTarget{resource: resource.GroupResource(), client: ts.client.Resource(resource).Namespace(namespace), replicasPath: listed.ReplicasPath}
+	if t.replicasPath == "" && !kind.Scalable {
+		// Discovery can be a minute old, and the CRD may have gained /scale since.
+		if _, err := t.client.Get(ctx, ref.Name, metav1.GetOptions{}, "scale"); err != nil {
+			return nil, problemf(v1alpha1.ReasonKindNotScalable,
+				"%s has no /scale: ask the administrator to give its entry in scaleProxy.kinds a replicasPath, such as .spec.size", kind.GroupKind)
+		}
+	}
+	if err := watchTarget(ctx, cluster, kind, namespace, ref.Name); err != nil {
+		return nil, err
+	}
+
 	object, err := t.client.Get(ctx, ref.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -62,34 +83,36 @@ func (ts *targets) read(ctx context.Context, namespace string, ref v1alpha1.Targ
 	case object.GetDeletionTimestamp() != nil:
 		return nil, problemf(v1alpha1.ReasonTargetNotFound, "%s is being deleted: create it again, or delete this proxy", ref)
 	}
-	t.member = memberOf(kind.GroupKind, object)
-	if replicasPath != "" {
+	paths, _ := kinds.KnownScalePaths(kind.GroupKind)
+	if t.Object, err = kube.ObjectOf(object, paths); err != nil {
+		return nil, err
+	}
+	t.resourceVersion = object.GetResourceVersion()
+	if t.replicasPath != "" {
 		return t, t.readField(object)
 	}
 	return t, t.readScale(ctx)
 }
 
-// kind checks the administrator's list before it asks the cluster anything.
-func (ts *targets) kind(ctx context.Context, name schema.GroupKind) (kind kube.Kind, replicasPath string, err error) {
-	listed, err := ts.entry(name)
-	if err != nil {
-		return kind, "", err
-	}
-	kind, err = ts.catalog.find(ctx, name, atLeisure)
-	if err != nil || !kind.Scalable && listed.ReplicasPath == "" {
-		kind, err = ts.catalog.find(ctx, name, eagerly)
-	}
+// watchTarget makes any later change of the target wake the proxy. A watch that is
+// loading or interrupted does not stop scaling: it wakes the proxy when it has caught up.
+func watchTarget(ctx context.Context, cluster kube.Reader, kind kube.Kind, namespace, name string) error {
+	objects, err := cluster.ObjectsWithoutDefinition(ctx, kind)
 	switch {
-	case err != nil:
-	case !kind.Namespaced:
-		err = problemf(v1alpha1.ReasonKindNotScalable, "%s is cluster-scoped, and a proxy writes only in its own namespace: target a namespaced kind", name)
-	case !kind.Scalable && listed.ReplicasPath == "":
-		err = problemf(v1alpha1.ReasonKindNotScalable,
-			"%s has no /scale: ask the administrator to give its entry in scaleProxy.kinds a replicasPath, such as .spec.size", name)
-	default:
-		_, err = ts.watches.open(ctx, kind, eagerly)
+	case err == nil:
+		_, _ = objects.Get(namespace, name) // This subscribes the waiter. The cached record is not used.
+	case fault.ReasonOf(err) == fault.Forbidden:
+		return missingRule(kind.GroupVersionResource().GroupResource(), "list", "watch", "get")
+	case fault.ClassOf(err) == fault.NotFound:
+		return notInstalled(kind.GroupKind)
+	case fault.ClassOf(err) != fault.Unavailable:
+		return problem{v1alpha1.ReasonKindNotScalable, err}
 	}
-	return kind, listed.ReplicasPath, err
+	return nil
+}
+
+func notInstalled(kind schema.GroupKind) error {
+	return problemf(v1alpha1.ReasonKindNotInstalled, "the cluster has no kind %s: install its CRD", kind)
 }
 
 func (ts *targets) entry(name schema.GroupKind) (config.ProxiedKind, error) {
@@ -109,48 +132,45 @@ func (ts *targets) entry(name schema.GroupKind) (config.ProxiedKind, error) {
 		"proxies may not scale %s: ask the administrator to add {group: %q, kind: %s} to scaleProxy.kinds%s", name, name.Group, name.Kind, hint)
 }
 
-func (t *target) fieldPath() []string {
-	return strings.Split(strings.TrimPrefix(t.replicasPath, "."), ".")
-}
-
-func (t *target) scaleResource() schema.GroupResource {
+func (t *liveTarget) scaleResource() schema.GroupResource {
 	return schema.GroupResource{Group: t.resource.Group, Resource: t.resource.Resource + "/scale"}
 }
 
-func (t *target) readField(object *unstructured.Unstructured) error {
-	count, found, err := unstructured.NestedInt64(object.Object, t.fieldPath()...)
-	if err != nil || !found || count < 0 || count > math.MaxInt32 {
+func (t *liveTarget) readField(object *unstructured.Unstructured) error {
+	count, isInteger := fields.At(object.Object, t.replicasPath).(int64)
+	if !isInteger || count < 0 || count > math.MaxInt32 {
 		return problemf(v1alpha1.ReasonNoReplicaCount, "%s has no count at %s: set that field once, to the whole number of replicas that it runs", t, t.replicasPath)
 	}
 	t.replicas = int32(count)
 	return nil
 }
 
-func (t *target) readScale(ctx context.Context) (err error) {
+func (t *liveTarget) readScale(ctx context.Context) (err error) {
 	t.scale, err = t.client.Get(ctx, t.Name, metav1.GetOptions{}, "scale")
 	switch {
-	case apierrors.IsInternalError(err) && strings.Contains(err.Error(), "spec replicas field"):
+	case statusSays(err, metav1.StatusReasonInternalError, "spec replicas field"):
 		return t.noScaleCount()
 	case err != nil:
 		return explainDenial(err, t.scaleResource(), "get", "update")
-	case t.scale.GetUID() != t.UID || t.scale.GetResourceVersion() != t.ResourceVersion:
-		return errOvertaken
+	case t.scale.GetUID() != t.UID || t.scale.GetResourceVersion() != t.resourceVersion:
+		return errConflict
 	}
-	// Here alone absence is 0: a Scale omits it, and an unset count is the error above.
-	count, _, err := unstructured.NestedInt64(t.scale.Object, "spec", "replicas")
-	if err != nil || count < 0 || count > math.MaxInt32 {
+	// A Scale omits a count of 0. A count that is unset gives the error above.
+	written := fields.At(t.scale.Object, kinds.SpecReplicas)
+	count, isInteger := written.(int64)
+	if written != nil && !isInteger || count < 0 || count > math.MaxInt32 {
 		return t.noScaleCount()
 	}
 	t.replicas = int32(count)
 	return nil
 }
 
-func (t *target) noScaleCount() error {
+func (t *liveTarget) noScaleCount() error {
 	return problemf(v1alpha1.ReasonNoReplicaCount, "%s states no count: set it once, with kubectl scale -n %s %s/%s --replicas=N", t, t.Namespace, t.resource, t.Name)
 }
 
 // write sets the count, unless the target's UID or resourceVersion has changed since it was read.
-func (t *target) write(ctx context.Context, replicas int32) error {
+func (t *liveTarget) write(ctx context.Context, replicas int32) error {
 	write := t.writeScale
 	if t.replicasPath != "" {
 		write = t.writeField
@@ -158,27 +178,27 @@ func (t *target) write(ctx context.Context, replicas int32) error {
 	err := write(ctx, int64(replicas))
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		return errOvertaken
+		return errConflict
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err):
 		return problemf(v1alpha1.ReasonWriteRejected, "%s refuses a count of %d, so keep the autoscaler's minimum and maximum within what it accepts: %w", t, replicas, err)
 	}
 	return err
 }
 
-func (t *target) writeScale(ctx context.Context, replicas int64) error {
+func (t *liveTarget) writeScale(ctx context.Context, replicas int64) error {
 	scale := t.scale.DeepCopy()
-	if err := unstructured.SetNestedField(scale.Object, replicas, "spec", "replicas"); err != nil {
+	if err := fields.SetCount(scale.Object, kinds.SpecReplicas, replicas); err != nil {
 		return err
 	}
 	_, err := t.client.Update(ctx, scale, metav1.UpdateOptions{FieldManager: controllerName}, "scale")
 	return explainDenial(err, t.scaleResource(), "update")
 }
 
-func (t *target) writeField(ctx context.Context, replicas int64) error {
+func (t *liveTarget) writeField(ctx context.Context, replicas int64) error {
 	var patch unstructured.Unstructured
 	patch.SetUID(t.UID)
-	patch.SetResourceVersion(t.ResourceVersion)
-	if err := unstructured.SetNestedField(patch.Object, replicas, t.fieldPath()...); err != nil {
+	patch.SetResourceVersion(t.resourceVersion)
+	if err := fields.SetCount(patch.Object, t.replicasPath, replicas); err != nil {
 		return err
 	}
 	body, err := json.Marshal(patch.Object)

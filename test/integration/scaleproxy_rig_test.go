@@ -59,17 +59,47 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: proxy-rig}
 subjects: [{kind: User, name: proxy-rig}]
 `
 
-// proxyRig runs the ScaleProxy controller in this process, on a wire that a test
-// can cut. A controller serves the whole cluster, so these tests are not parallel.
+// proxyRig runs the ScaleProxy controller in this process. A test can delay or drop
+// its requests. A controller serves the whole cluster, so these tests are not parallel.
 type proxyRig struct {
 	*testing.T
 	ns    string
 	kinds []config.ProxiedKind
+	// watchIdle is the controller's option of that name.
+	watchIdle time.Duration
 
+	// Both count by URL path.
+	requests, openWatches counters
 	// beforeWrite may hold up or drop a write to a proxy or a target.
 	beforeWrite atomic.Pointer[func(*http.Request) error]
 	// watchGate, when locked, keeps the controller's caches from hearing of anything.
 	watchGate sync.RWMutex
+}
+
+type counters struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (c *counters) add(key string, n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counts == nil {
+		c.counts = map[string]int{}
+	}
+	c.counts[key] += n
+}
+
+// containing returns the sum for the keys that contain text.
+func (c *counters) containing(text string) (sum int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, count := range c.counts {
+		if strings.Contains(key, text) {
+			sum += count
+		}
+	}
+	return sum
 }
 
 func newProxyRig(t *testing.T, moreKinds ...config.ProxiedKind) *proxyRig {
@@ -82,6 +112,11 @@ func newProxyRig(t *testing.T, moreKinds ...config.ProxiedKind) *proxyRig {
 	t.Cleanup(func() {
 		proxies := shared.Dynamic.Resource(schema.GroupVersionResource{Group: "farscale.dev", Version: "v1alpha1", Resource: "scaleproxies"})
 		cluster.Must(t, proxies.Namespace(r.ns).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		for _, resource := range []string{"/pods", "/replicasets", "/customresourcedefinitions", "/secrets"} {
+			if n := r.requests.containing(resource); n > 0 {
+				t.Errorf("the controller made %d requests for %s, want none", n, resource)
+			}
+		}
 	})
 	return r
 }
@@ -90,8 +125,8 @@ func newProxyRig(t *testing.T, moreKinds ...config.ProxiedKind) *proxyRig {
 func (r *proxyRig) start(httpListen string) (stop func()) {
 	access := rest.CopyConfig(shared.Config)
 	access.Impersonate.UserName = "proxy-rig"
-	access.Wrap(func(next http.RoundTripper) http.RoundTripper { return proxyWire{r, next} })
-	options := scaleproxy.Options{Kinds: r.kinds, HTTPListen: httpListen, LeaseNamespace: r.ns, Log: slog.New(slog.DiscardHandler)}
+	access.Wrap(func(next http.RoundTripper) http.RoundTripper { return proxyTransport{r, next} })
+	options := scaleproxy.Options{Kinds: r.kinds, HTTPListen: httpListen, LeaseNamespace: r.ns, Log: slog.New(slog.DiscardHandler), WatchIdle: r.watchIdle}
 
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan error)
@@ -106,13 +141,14 @@ func (r *proxyRig) start(httpListen string) (stop func()) {
 	return stop
 }
 
-type proxyWire struct {
+type proxyTransport struct {
 	rig  *proxyRig
 	next http.RoundTripper
 }
 
-func (w proxyWire) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w proxyTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	path := request.URL.Path
+	w.rig.requests.add(path, 1)
 	isWrite := request.Method != http.MethodGet && strings.Contains(path, w.rig.ns) &&
 		!strings.Contains(path, "/leases") && !strings.Contains(path, "/events")
 	if hook := w.rig.beforeWrite.Load(); hook != nil && isWrite {
@@ -124,7 +160,21 @@ func (w proxyWire) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil && request.URL.Query().Has("watch") && strings.HasSuffix(path, "/scaleproxies") {
 		response.Body = gatedBody{response.Body, &w.rig.watchGate}
 	}
+	if err == nil && request.URL.Query().Has("watch") {
+		w.rig.openWatches.add(path, 1)
+		response.Body = closingBody{response.Body, sync.OnceFunc(func() { w.rig.openWatches.add(path, -1) })}
+	}
 	return response, err
+}
+
+type closingBody struct {
+	io.ReadCloser
+	closed func()
+}
+
+func (b closingBody) Close() error {
+	b.closed()
+	return b.ReadCloser.Close()
 }
 
 type gatedBody struct {
@@ -168,12 +218,12 @@ func (r *proxyRig) await(signal <-chan struct{}) {
 	r.Helper()
 	select {
 	case <-signal:
-	case <-time.After(proxyPatience):
+	case <-time.After(proxyTimeout):
 		r.Fatal("the controller never came to the write")
 	}
 }
 
-const proxyPatience = 20 * time.Second
+const proxyTimeout = 20 * time.Second
 
 // proxiedKind is one of the two ways in which a count is written.
 type proxiedKind struct{ kind, field string }
@@ -217,7 +267,7 @@ func (r *proxyRig) edit(k proxiedKind, name string, count int) {
 func (r *proxyRig) waitFor(name string, check func(proxy *v1alpha1.ScaleProxy, ready *metav1.Condition) bool) *v1alpha1.ScaleProxy {
 	r.Helper()
 	var proxy *v1alpha1.ScaleProxy
-	cluster.EventuallyWithin(r, proxyPatience, func() error {
+	cluster.EventuallyWithin(r, proxyTimeout, func() error {
 		object, err := shared.Get(r.Context(), r.ns, "scaleproxy/"+name)
 		if err != nil {
 			return err
@@ -258,6 +308,47 @@ func (r *proxyRig) refuses(name string, reason v1alpha1.Reason, fix string) {
 	r.waitFor(name, func(_ *v1alpha1.ScaleProxy, ready *metav1.Condition) bool {
 		return ready.Status == metav1.ConditionFalse && ready.Reason == string(reason) && strings.Contains(ready.Message, fix)
 	})
+}
+
+const noPods = "farscale.dev/no-pods,!farscale.dev/no-pods"
+
+// shows waits until a ready proxy has the selector, and its WorkloadFound condition the reason and message.
+func (r *proxyRig) shows(name, selector string, reason v1alpha1.Reason, message string) {
+	r.Helper()
+	r.waitFor(name, func(proxy *v1alpha1.ScaleProxy, ready *metav1.Condition) bool {
+		found := meta.FindStatusCondition(proxy.Status.Conditions, v1alpha1.ConditionWorkloadFound)
+		return ready.Status == metav1.ConditionTrue && proxy.Status.Selector == selector &&
+			found.Reason == string(reason) && strings.Contains(found.Message, message)
+	})
+}
+
+// ownedBy returns the metadata field that makes object an owner.
+func (r *proxyRig) ownedBy(object string) string {
+	r.Helper()
+	owner, err := shared.Get(r.Context(), r.ns, object)
+	cluster.Must(r, err)
+	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s}]", owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
+}
+
+// grant gives the controller one more rule, until the test ends. A second call for the resource replaces it.
+func (r *proxyRig) grant(group, resource, verbs string) {
+	r.Helper()
+	name := "proxy-rig-" + strings.ReplaceAll(resource, "/", "-")
+	if _, err := shared.Get(r.Context(), "", "clusterrole/"+name); err != nil {
+		r.Cleanup(func() { shared.Delete(r, "", "clusterrole/"+name) })
+	}
+	r.apply(fmt.Sprintf(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: %[1]s}
+rules: [{apiGroups: [%[2]s], resources: [%[3]s], verbs: [%[4]s]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: %[1]s}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}
+subjects: [{kind: User, name: proxy-rig}]
+`, name, group, resource, verbs))
 }
 
 // run is a subtest on the same controller.

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime/pprof"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/scaleproxy/v1alpha1"
 	"github.com/farscale/farscale/test/cluster"
@@ -55,19 +57,6 @@ spec:
             spec: {type: object, properties: {size: {type: integer, maximum: 5}}}
 `
 
-const latecomerRights = `
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: latecomers}
-rules: [{apiGroups: [testcrds.group.test], resources: [latecomers], verbs: [%s]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: latecomers}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: latecomers}
-subjects: [{kind: User, name: proxy-rig}]
-`
-
 func TestScaleProxyWaitsForAKindAndItsRights(t *testing.T) {
 	r := newProxyRig(t,
 		config.ProxiedKind{Group: "testcrds.group.test", Kind: "Latecomer", ReplicasPath: ".spec.size"},
@@ -92,12 +81,11 @@ func TestScaleProxyWaitsForAKindAndItsRights(t *testing.T) {
 	r.ask("neighbour", 2)
 	r.settles("neighbour", 2, 1)
 
-	r.apply(fmt.Sprintf(latecomerRights, "get, list, watch"))
-	t.Cleanup(func() { shared.Delete(t, "", "clusterrole/latecomers") })
+	r.grant("testcrds.group.test", "latecomers", "get, list, watch")
 	r.settles("late", 3, 0)
 	r.ask("late", 4)
 	r.refuses("late", v1alpha1.ReasonForbidden, "verbs: [patch]")
-	r.apply(fmt.Sprintf(latecomerRights, "get, list, watch, patch"))
+	r.grant("testcrds.group.test", "latecomers", "get, list, watch, patch")
 	r.settles("late", 4, 1)
 
 	r.ask("late", 6)
@@ -131,41 +119,123 @@ func TestScaleProxyServesOtherKindsWhileOneHangs(t *testing.T) {
 func TestScaleProxyShowsItsWorkloadsSelector(t *testing.T) {
 	r := newProxyRig(t)
 	r.start("")
-	ownedBy := func(object string) string {
-		owner, err := shared.Get(t.Context(), r.ns, object)
-		cluster.Must(t, err)
-		return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s}]", owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
-	}
-	workload := func(kind, name, owners string) string {
-		return fmt.Sprintf("{apiVersion: apps/v1, kind: %[1]s, metadata: {name: %[2]s, %[3]s}, spec: {selector: {matchLabels: {app: %[2]s}}, "+
-			"template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: app, image: app}]}}}}", kind, name, owners)
-	}
-	shows := func(selector string, reason v1alpha1.Reason, message string) {
-		t.Helper()
-		r.waitFor("db", func(proxy *v1alpha1.ScaleProxy, ready *metav1.Condition) bool {
-			found := meta.FindStatusCondition(proxy.Status.Conditions, v1alpha1.ConditionWorkloadFound)
-			return ready.Status == metav1.ConditionTrue && proxy.Status.Selector == selector &&
-				found.Reason == string(reason) && strings.Contains(found.Message, message)
-		})
-	}
-	const noPods = "farscale.dev/no-pods,!farscale.dev/no-pods"
 	k := bareKind()
 
-	r.apply(workload("Deployment", "db", "ownerReferences: [{apiVersion: testcrds.group.test/v1alpha1, kind: BareKind, name: db, uid: an-earlier-one}]"))
+	r.apply(fixture.Deployment{Name: "db", Metadata: "ownerReferences: [{apiVersion: testcrds.group.test/v1alpha1, kind: BareKind, name: db, uid: an-earlier-one}]"}.String())
 	r.pair(k, "db", 1)
-	shows(noPods, v1alpha1.ReasonNoWorkload, "owns no")
+	r.shows("db", noPods, v1alpha1.ReasonNoWorkload, "owns no")
 
-	r.apply(strings.Replace(cacheKind().target("middle", 1), "name: middle", "name: middle, "+ownedBy("BareKind/db"), 1))
-	r.apply(workload("StatefulSet", "store", ownedBy("Cache/middle")))
-	shows("app=store", v1alpha1.ReasonFound, "StatefulSet/store")
+	r.apply(strings.Replace(cacheKind().target("middle", 1), "name: middle", "name: middle, "+r.ownedBy("BareKind/db"), 1))
+	r.apply(strings.Replace(fixture.Deployment{Name: "store", Metadata: r.ownedBy("Cache/middle")}.String(), "Deployment", "StatefulSet", 1))
+	r.shows("db", "app=store", v1alpha1.ReasonFound, "StatefulSet/store")
 
-	r.apply(workload("Deployment", "router", ownedBy("BareKind/db")))
-	shows(noPods, v1alpha1.ReasonSeveralWorkloads, "one of Deployment/router, StatefulSet/store")
+	r.apply(fixture.Deployment{Name: "router", Metadata: r.ownedBy("BareKind/db")}.String())
+	r.shows("db", noPods, v1alpha1.ReasonSeveralWorkloads, "one of Deployment/router, StatefulSet/store")
 	r.apply(k.proxy("db", "db", "child: Deploy/router"))
-	shows("app=router", v1alpha1.ReasonFound, "Deployment/router")
+	r.shows("db", "app=router", v1alpha1.ReasonFound, "Deployment/router")
 	shared.Delete(t, r.ns, "deployment/router")
-	shows(noPods, v1alpha1.ReasonNoWorkload, "one of StatefulSet/store")
+	r.shows("db", noPods, v1alpha1.ReasonNoWorkload, "one of StatefulSet/store")
+	r.apply(k.proxy("db", "db", "child: Stateful/store"))
+	r.shows("db", noPods, v1alpha1.ReasonNoWorkload, "one of StatefulSet/store")
 	r.settles("db", 1, 0)
+}
+
+func TestScaleProxyNamesTheRulesThatHideItsWorkload(t *testing.T) {
+	r := newProxyRig(t)
+	cluster.Must(t, shared.InstallCRDs(t.Context(), cluster.RolloutsCRDs))
+	r.grant("testcrds.group.test", "mykinds", "get")
+	r.start("")
+	for _, name := range []string{"deep", "shallow", "rolled"} {
+		r.pair(bareKind(), name, 1)
+	}
+	r.apply(strings.Replace(proxiedKind{"MyKind", "replicas"}.target("middle", 1), "name: middle", "name: middle, "+r.ownedBy("BareKind/deep"), 1))
+	r.apply(fixture.Deployment{Name: "deep", Metadata: r.ownedBy("MyKind/middle")}.String())
+	r.apply(fixture.Deployment{Name: "shallow", Metadata: r.ownedBy("BareKind/shallow")}.String())
+	r.apply("{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: rolled, " + r.ownedBy("BareKind/rolled") + "}, " +
+		"spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: template}}}")
+
+	r.shows("deep", noPods, v1alpha1.ReasonNoWorkload, `{apiGroups: ["testcrds.group.test"], resources: [mykinds], verbs: [get, list, watch]}`)
+	r.shows("rolled", noPods, v1alpha1.ReasonNoWorkload, "resources: [rollouts]")
+	r.shows("shallow", "app=shallow", v1alpha1.ReasonFound, "Deployment/shallow")
+
+	r.grant("testcrds.group.test", "mykinds", "list, watch")
+	r.grant("argoproj.io", "rollouts", "list, watch")
+	r.shows("deep", "app=deep", v1alpha1.ReasonFound, "Deployment/deep")
+	r.shows("rolled", noPods, v1alpha1.ReasonNoWorkload, "Rollout/rolled has no selector yet")
+	r.apply(fixture.Deployment{Name: "template", Metadata: r.ownedBy("BareKind/rolled")}.String())
+	shared.Patch(t, r.ns, "rollout/rolled", "status: {selector: app=active}", "status")
+	r.shows("rolled", "app=active", v1alpha1.ReasonFound, "Rollout/rolled")
+}
+
+func TestScaleProxyNoticesThatAKindGainsScale(t *testing.T) {
+	r := newProxyRig(t, config.ProxiedKind{Group: "testcrds.group.test", Kind: "Grower"})
+	crd := strings.NewReplacer("latecomer", "grower", "Latecomer", "Grower").Replace(latecomerCRD)
+	r.apply(crd)
+	t.Cleanup(func() { shared.Delete(t, "", "customresourcedefinition/growers.testcrds.group.test") })
+	r.grant("testcrds.group.test", "growers", "get, list, watch")
+	r.grant("testcrds.group.test", "growers/scale", "get, update")
+	r.start("")
+	k := proxiedKind{"Grower", "size"}
+	r.apply(k.target("one", 3), k.proxy("one", "one", ""))
+	r.refuses("one", v1alpha1.ReasonKindNotScalable, "has no /scale")
+
+	r.apply(crd + "      subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}")
+	r.settles("one", 3, 0)
+}
+
+func TestScaleProxyKeepsItsWatchOnlyWhileItExists(t *testing.T) {
+	r := newProxyRig(t)
+	r.watchIdle = time.Second
+	r.start("")
+	r.pair(bareKind(), "quiet", 3)
+	r.pair(cacheKind(), "deleted", 3)
+	r.pair(cacheKind(), "also-deleted", 3)
+	running := func(cacheWatches, waiters int) {
+		t.Helper()
+		cluster.EventuallyWithin(t, proxyTimeout, func() error {
+			var stacks strings.Builder
+			cluster.Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+			gotWatches, gotWaiters := r.openWatches.containing("/caches"), strings.Count(stacks.String(), ".queueWhenWoken(")
+			if gotWatches != cacheWatches || gotWaiters != waiters {
+				return fmt.Errorf("%d watches of caches and %d waiters, want %d and %d", gotWatches, gotWaiters, cacheWatches, waiters)
+			}
+			return nil
+		})
+	}
+	running(1, 3)
+
+	// The watch of caches stops only after watchIdle, so by then the first proxy has been quiet for longer.
+	shared.Delete(t, r.ns, "scaleproxy/deleted")
+	shared.Delete(t, r.ns, "scaleproxy/also-deleted")
+	running(0, 1)
+	r.edit(bareKind(), "quiet", 5)
+	r.settles("quiet", 5, 1)
+}
+
+func TestScaleProxyIsNotWokenByItsNeighbours(t *testing.T) {
+	r := newProxyRig(t)
+	r.start("")
+	for _, name := range []string{"busy", "quiet"} {
+		r.pair(bareKind(), name, 1)
+		r.apply(fixture.Deployment{Name: name, Metadata: r.ownedBy("BareKind/" + name)}.String())
+		r.shows(name, "app="+name, v1alpha1.ReasonFound, "")
+	}
+	// The first round gives the quiet proxy time to finish its own reconciles.
+	var before int
+	for round := range 6 {
+		r.edit(bareKind(), "busy", round+2)
+		r.settles("busy", round+2, int64(round+1))
+		r.apply(fixture.Deployment{Name: "second", Metadata: r.ownedBy("BareKind/busy")}.String())
+		r.shows("busy", noPods, v1alpha1.ReasonSeveralWorkloads, "")
+		shared.Delete(t, r.ns, "deployment/second")
+		r.shows("busy", "app=busy", v1alpha1.ReasonFound, "")
+		if round == 0 {
+			before = r.requests.containing("/barekinds/quiet")
+		}
+	}
+	if got := r.requests.containing("/barekinds/quiet") - before; got != 0 {
+		t.Errorf("changes to another proxy's objects caused %d requests for this one's target, want none", got)
+	}
 }
 
 func TestScaleProxyStandbyIsReadyAndTakesOver(t *testing.T) {
@@ -176,7 +246,7 @@ func TestScaleProxyStandbyIsReadyAndTakesOver(t *testing.T) {
 	r.start(standby.String())
 	serves := func(path, want string) {
 		t.Helper()
-		cluster.EventuallyWithin(t, proxyPatience, func() error {
+		cluster.EventuallyWithin(t, proxyTimeout, func() error {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, standby.URL()+path, nil)
 			cluster.Must(t, err)
 			response, err := http.DefaultClient.Do(request)

@@ -183,7 +183,7 @@ func TestScaleProxyWritesOnlyOverWhatItRead(t *testing.T) {
 	r := newProxyRig(t)
 	r.start("")
 	for _, k := range []proxiedKind{bareKind(), cacheKind()} {
-		overtake := func(story string, meanwhile func(name string), want int, changes int64) {
+		interrupt := func(story string, meanwhile func(name string), want int, changes int64) {
 			r.run(k.kind+"/"+story, func() {
 				name := strings.ToLower(k.kind) + "-" + story
 				r.pair(k, name, 3)
@@ -195,9 +195,9 @@ func TestScaleProxyWritesOnlyOverWhatItRead(t *testing.T) {
 				r.settles(name, want, changes)
 			})
 		}
-		overtake("edited", func(name string) { r.edit(k, name, 8) }, 8, 1)
-		overtake("labelled", func(name string) { shared.Patch(r, r.ns, k.kind+"/"+name, "metadata: {labels: {a: b}}") }, 5, 1)
-		overtake("recreated", func(name string) {
+		interrupt("edited", func(name string) { r.edit(k, name, 8) }, 8, 1)
+		interrupt("labelled", func(name string) { shared.Patch(r, r.ns, k.kind+"/"+name, "metadata: {labels: {a: b}}") }, 5, 1)
+		interrupt("recreated", func(name string) {
 			shared.Delete(r, r.ns, k.kind+"/"+name)
 			r.apply(k.target(name, 3))
 		}, 3, 0)
