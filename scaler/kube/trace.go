@@ -2,22 +2,32 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // Trace is a View that notes what is read through it, so that a snapshot can
 // save exactly the objects and samples that a reading used.
 type Trace struct {
 	View
+	// Fallback, if set, reads a kind that the account may not watch across the cluster. With a
+	// name, only the objects of that name are needed. The refusal is still noted as a failure.
+	Fallback func(ctx context.Context, kind Kind, name string) ([]*unstructured.Unstructured, error)
 
 	mu      sync.Mutex
 	touched Touched
+	// fallbacks holds a func() (store.Any, error) for each kind, name and shape.
+	fallbacks sync.Map
 }
 
 // Touched is what was read through a Trace.
@@ -60,13 +70,14 @@ func (t *Trace) Touched() Touched {
 	return touched
 }
 
-// note does not count an absent or ambiguous kind as a failure, because a snapshot repeats that.
+// note does not count an absent or ambiguous kind as a failure, because a snapshot
+// repeats that. Nor does it count a watch that is loading, which the reader waits for.
 func (t *Trace) note(err error, success func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if class := fault.ClassOf(err); err == nil {
 		success()
-	} else if class != fault.NotFound && class != fault.InvalidArgument {
+	} else if class != fault.NotFound && class != fault.InvalidArgument && !errors.Is(err, ErrLoading) {
 		t.touched.Failures = append(t.touched.Failures, err)
 	}
 }
@@ -79,12 +90,34 @@ func (t *Trace) kind(ctx context.Context, asker backend.Asker, name kinds.Name, 
 
 func (t *Trace) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
 	found, err := t.View.open(ctx, asker, request)
-	if request.kind.GroupKind == kinds.Definitions.GroupKind {
-		return found, err // A snapshot saves the definition of each of the Kinds.
+	// A snapshot saves the definition of each of the Kinds, and has its own warning for that.
+	if request.kind.GroupKind != kinds.Definitions.GroupKind {
+		t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, request.kind) })
+		found.trace = &tracedKind{t, request.kind, request.shape.Saved()}
 	}
-	t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, request.kind) })
-	found.trace = &tracedKind{t, request.kind, request.shape.Saved()}
+	if fault.ReasonOf(err) == fault.Forbidden && t.Fallback != nil {
+		if listed, failure := t.fallBack(ctx, request); failure == nil {
+			found.store, err = listed, nil
+		}
+	}
 	return found, err
+}
+
+func (t *Trace) fallBack(ctx context.Context, request tableRequest) (store.Any, error) {
+	type key struct {
+		kind  schema.GroupKind
+		name  string
+		shape store.ShapeKey
+	}
+	once, _ := t.fallbacks.LoadOrStore(key{request.kind.GroupKind, request.name, request.shape.Key()}, sync.OnceValues(func() (store.Any, error) {
+		objects, err := t.Fallback(ctx, request.kind, request.name)
+		listed := request.shape.NewStore(request.kind)
+		for _, object := range objects {
+			listed.Put(object)
+		}
+		return listed, err
+	}))
+	return once.(func() (store.Any, error))() //nolint:forcetypeassert // Stored just above.
 }
 
 // tracedKind notes the objects that one table returns.

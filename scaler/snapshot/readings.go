@@ -42,7 +42,10 @@ func readTriggers(ctx context.Context, e *engine.Engine, scalers []*kube.ScaledO
 			r := &reading{title: fmt.Sprintf("%d of %s %s/%s", i+1, o.Kind, o.Namespace, o.Name)}
 			readings = append(readings, r)
 			group.Go(func() error {
-				r.Result, r.err = e.ReadInCluster(ctx, source.Caller{Namespace: o.Namespace, Name: o.Name, Metadata: trigger.Metadata})
+				r.err = kube.UntilLoaded(ctx, func() (err error) {
+					r.Result, err = e.ReadInCluster(ctx, source.Caller{Namespace: o.Namespace, Name: o.Name, Metadata: trigger.Metadata})
+					return err
+				})
 				return nil
 			})
 		}

@@ -81,6 +81,7 @@ func Take(ctx context.Context, cluster Cluster, namespace string) (*Snapshot, er
 		Cluster: cluster, engine: engine.New(ctx, trace, cluster.Config, cluster.Sources, slog.New(slog.DiscardHandler)),
 		callers: map[string]bool{}, touched: map[place]map[string]kube.TouchedObject{}, saved: map[identity]object{},
 	}
+	trace.Fallback = b.readWithin(namespace)
 	scalers, err := b.scalers(ctx, namespace)
 	if err != nil {
 		return nil, err
