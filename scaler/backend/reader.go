@@ -22,9 +22,9 @@ type Asker struct {
 	// Revoked reports that the grant behind the read is gone, which stops the
 	// read at once instead of when it goes idle. It is nil when none was needed.
 	Revoked func() bool
-	// Denied, if set, is the answer to every read. A backend cannot tell whose data
+	// Denied, if set, gives the answer to every read. A backend cannot tell whose data
 	// a read returns, so a trigger that was granted nothing gets no read at all.
-	Denied error
+	Denied func() error
 }
 
 // Read describes one value to keep fresh.
@@ -87,7 +87,7 @@ func NewReader(ctx context.Context, freshness config.Freshness, limits config.Li
 // nobody has yet. It waits only for a key's first fetch, and not for long.
 func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answer[V], error) {
 	if asker.Denied != nil {
-		return Answer[V]{}, asker.Denied
+		return Answer[V]{}, asker.Denied()
 	}
 	if read.Queue != nil {
 		read.Queue.share(read.Key, read.Lane)

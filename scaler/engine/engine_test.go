@@ -161,9 +161,8 @@ func FuzzTrigger(f *testing.F) {
 	f.Add("prometheus", "query", "sum(up)", "targetValue", "1,5")
 	e := newEngine(f, sourcetest.View(f, nodes(3)), config.Default())
 	f.Fuzz(func(t *testing.T, sourceName, key1, value1, key2, value2 string) {
-		// Explain, unlike Read, lets a panic through.
 		result, _, err := e.Explain(t.Context(), from("shop", keys{"source": sourceName, key1: value1, key2: value2}))
-		if result.Target < source.MinTarget || result.Metric == "" || (err == nil && result.Metric == InvalidMetric) {
+		if fault.ReasonOf(err) == fault.Panic || result.Target < source.MinTarget || result.Metric == "" || (err == nil && result.Metric == InvalidMetric) {
 			t.Errorf("got %+v, %v", result, err)
 		}
 	})

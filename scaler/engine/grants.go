@@ -70,12 +70,13 @@ func splitGlobs(list string) []string {
 func (e *Engine) authorise(ctx context.Context, t *trigger, waiter *wake.Waiter) (kube.Reader, *kube.Scope, error) {
 	cluster := e.readerFor(t.caller.Namespace, waiter)
 	var grant kube.Grant
+	claimless := false
 	switch {
 	case e.config.Access == config.AccessOpen:
 		grant.Everything = true
 	case t.namespace == t.caller.Namespace:
 	case len(t.claims) == 0:
-		cluster.Asker.Denied = kube.Unclaimed("a backend", t.caller.Namespace)
+		claimless = true
 	default:
 		var err error
 		if grant, err = granted(ctx, cluster, t); err != nil {
@@ -84,7 +85,9 @@ func (e *Engine) authorise(ctx context.Context, t *trigger, waiter *wake.Waiter)
 		cluster.Asker.Revoked = func() bool { return e.revoked(t) }
 	}
 	scope := kube.NewScope(e.view, t.caller.Namespace, grant)
-	cluster.View = scope
+	if cluster.View = scope; claimless {
+		cluster.Asker.Denied = scope.DenyBackend
+	}
 	return cluster, scope, nil
 }
 

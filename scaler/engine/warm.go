@@ -17,6 +17,7 @@ const warmPause = 250 * time.Millisecond
 // once, or ctx ends. A replica that is warm before it is ready fails no first
 // call. A metrics backend that is down delays it by one failed call, and no more.
 func (e *Engine) Warm(ctx context.Context) {
+	defer fault.Recover(new(error)) // A replica that starts cold is better than one that cannot start.
 	for e.stillLoading(ctx) {
 		select {
 		case <-ctx.Done():

@@ -98,6 +98,9 @@ func (r Reader) Objects(ctx context.Context, kind Kind) (Table[*Object], error) 
 		found.store = store.Derive(found.store, r.Asker.Waiter, kind, func(m Meta) *Object { return &Object{Meta: m, Kind: kind.GroupKind} })
 		return tableOf[*Object](r, kind, found), nil
 	}
+	if shape := workloadShapes[kind.GroupKind]; shape != nil {
+		return Open(ctx, r, kind, shape)
+	}
 	paths, err := r.scalePaths(ctx, kind)
 	if err != nil {
 		return Table[*Object]{}, err

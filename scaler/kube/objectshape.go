@@ -21,6 +21,18 @@ import (
 // likelyCounts are where operators usually keep a count, the likeliest first.
 var likelyCounts = fields.Under(".spec", "replicas size instances count replicaCount members nodes")
 
+// workloadShapes are made once, because most readings open two of them.
+var workloadShapes = func() map[schema.GroupKind]*Shape[*Object] {
+	shapes := map[schema.GroupKind]*Shape[*Object]{}
+	for _, kind := range []schema.GroupKind{
+		Deployments.GroupKind, ReplicaSets.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, RolloutKind, ScaleProxyKind,
+	} {
+		paths, _ := kinds.KnownScalePaths(kind)
+		shapes[kind] = objectShape(kind, paths)
+	}
+	return shapes
+}()
+
 // objectShape is the declaration of Object. A kind's paths are part of it, so a
 // CRD that moves its count gets a new watch.
 func objectShape(kind schema.GroupKind, paths kinds.ScalePaths) *Shape[*Object] {

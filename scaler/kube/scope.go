@@ -32,8 +32,9 @@ type Exception int
 
 const (
 	_ Exception = iota
-	// References reaches, in the granting namespace, what belongs to a granted
-	// object: a ScaleProxy's target, a Rollout's workloadRef, a route's policies.
+	// References reaches the objects of a namespace that has granted one of them. The source
+	// must read only what belongs to that one: a ScaleProxy's target, a Rollout's
+	// workloadRef, a route's policies.
 	References
 	// PodCounts reaches the granting namespace's pods, to check that none is missing from a sum.
 	// The source must not name them.
@@ -83,6 +84,9 @@ func NewScope(view View, namespace string, grant Grant) *Scope {
 
 // Err returns why something was withheld from the reading, whose value is then void.
 func (s *Scope) Err() error {
+	if s == nil {
+		return nil
+	}
 	if failure := s.failure.Load(); failure != nil {
 		return *failure
 	}
@@ -111,14 +115,17 @@ func (s *Scope) require(namespace, what string, covered bool) error {
 	if namespace == s.namespace || s.grant.Everything || covered && namespace == s.grant.Namespace {
 		return nil
 	}
-	err := Unclaimed(what, s.namespace)
-	s.fail(err)
-	return err
+	return s.deny(what)
 }
 
-// Unclaimed is the fault of a source that reads more than it asked a grant for.
-func Unclaimed(what, namespace string) error {
-	return fault.Denied("the source read outside namespace %s without asking for a grant (%s): report it as a bug in farscale", namespace, what)
+// DenyBackend is the Asker.Denied of a reading that names another namespace, and claims nothing there.
+func (s *Scope) DenyBackend() error { return s.deny("a backend") }
+
+// deny fails the reading, even if the source ignores the error.
+func (s *Scope) deny(what string) error {
+	err := fault.Denied("the source read outside namespace %s without asking for a grant (%s): report it as a bug in farscale", s.namespace, what)
+	s.fail(err)
+	return err
 }
 
 // Now implements View.
@@ -140,6 +147,7 @@ func (s *Scope) open(ctx context.Context, asker backend.Asker, request tableRequ
 }
 
 func (s *Scope) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error) {
+	// The metrics API answers for a whole namespace, and any granted object may own pods.
 	if err := s.require(namespace, "pod metrics", len(s.grant.Objects) > 0); err != nil {
 		return nil, err
 	}

@@ -92,17 +92,23 @@ func FuzzSnapshot(f *testing.F) {
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: p, ownerReferences: [{kind: A, name: a}, {kind: A, name: a}]}, status: 1}`)
 	f.Fuzz(func(t *testing.T, text string) {
+		failed := func(err error) bool {
+			if fault.ReasonOf(err) == fault.Panic {
+				t.Fatal(err)
+			}
+			return err != nil
+		}
 		r, err := snapshotOf(text)
-		if err != nil {
+		if failed(err) {
 			return
 		}
 		ref, _ := r.Resolve(t.Context(), Ref{Kind: "A", Name: "a"})
 		root, err := r.Object(t.Context(), "default", ref)
-		if err != nil {
+		if failed(err) {
 			return
 		}
 		family, err := r.Family(t.Context(), root)
-		if err != nil {
+		if failed(err) || failed(family.Hidden()) {
 			return
 		}
 		visits := map[*Object]int{}

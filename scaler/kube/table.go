@@ -136,9 +136,23 @@ func Memo[R Record, V any](t Table[R], key string, derive func() V) V {
 	if t.trace != nil || t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
 		return derive() // A shared result would skip the trace, or pass on this reader's empty list.
 	}
-	value := store.Memo(t.store, t.waiter, key, derive)
+	value := shared(t, key, derive)
 	t.scope.fail(t.store.Unreadable())
 	return value
+}
+
+// shared never passes on a result that was derived while something was withheld from its reading.
+func shared[R Record, V any](t Table[R], key string, derive func() V) V {
+	type result struct {
+		value V
+		whole bool
+	}
+	if t.scope.Err() == nil {
+		if r := store.Memo(t.store, t.waiter, key, func() result { return result{derive(), t.scope.Err() == nil} }); r.whole {
+			return r.value
+		}
+	}
+	return derive()
 }
 
 // Index is Memo for a look-up table, of which a reading uses only a few records.
@@ -148,7 +162,7 @@ func Index[R Record, V any](t Table[R], key string, index func(all []R) V) V {
 	if t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
 		return index(nil)
 	}
-	return store.Memo(t.store, t.waiter, key, func() V {
+	return shared(t, key, func() V {
 		all, _ := t.store.All(nil)
 		return index(all)
 	})

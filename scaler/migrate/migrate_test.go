@@ -11,6 +11,7 @@ import (
 	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
+	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/manifest"
 	"github.com/farscale/farscale/scaler/source"
@@ -40,6 +41,9 @@ func run(t *testing.T, rewrite rewriter, in Input, text string) outcome {
 	}
 	in.Namespace, in.ScalerAddress = "shop", "farscale.keda:9090"
 	plan, err := rewrite(t.Context(), in)
+	if fault.ReasonOf(err) == fault.Panic {
+		t.Fatal(err)
+	}
 	if err != nil {
 		return outcome{err: err}
 	}

@@ -11,20 +11,16 @@ import (
 
 type storeKey struct {
 	resource schema.GroupVersionResource
-	name     string
 	shape    store.ShapeKey
+	// These are set for a store that also holds the cluster's objects.
+	name    string
+	applied bool
 }
 
 // Store returns the objects of a kind. One that cannot be read fails the whole
 // kind, as an API server would have refused it.
 func (m *Manifests) Store(kind kinds.Kind, shape store.AnyShape) (store.Any, error) {
-	filled := m.once(kind, "", shape, func() store.Any {
-		filled := shape.NewStore(kind)
-		for _, object := range m.objects[kind.GroupKind] {
-			filled.Put(object.Unstructured)
-		}
-		return filled
-	})
+	filled := m.alone(kind, shape)
 	if err := filled.Unreadable(); err != nil {
 		return nil, fault.Invalid("correct the snapshot: %w", err)
 	}
@@ -38,7 +34,11 @@ func (m *Manifests) AppliedTo(base store.Any, kind kinds.Kind, name string, shap
 	if len(m.objects[kind.GroupKind]) == 0 {
 		return base, nil
 	}
-	merged := m.once(kind, name, shape, func() store.Any {
+	// The cluster's own unreadable objects fail only the readings that would count them.
+	if err := m.alone(kind, shape).Unreadable(); err != nil {
+		return nil, err
+	}
+	return m.once(storeKey{kind.GroupVersionResource(), shape.Key(), name, true}, func() store.Any {
 		var applied []*unstructured.Unstructured
 		for _, object := range m.objects[kind.GroupKind] {
 			if applied = append(applied, object.DeepCopy()); !kind.Namespaced {
@@ -46,14 +46,23 @@ func (m *Manifests) AppliedTo(base store.Any, kind kinds.Kind, name string, shap
 			}
 		}
 		return base.With(applied, replaces)
-	})
-	return merged, merged.Unreadable()
+	}), nil
 }
 
-func (m *Manifests) once(kind kinds.Kind, name string, shape store.AnyShape, fill func() store.Any) store.Any {
+// alone returns the store of just the manifests.
+func (m *Manifests) alone(kind kinds.Kind, shape store.AnyShape) store.Any {
+	return m.once(storeKey{resource: kind.GroupVersionResource(), shape: shape.Key()}, func() store.Any {
+		filled := shape.NewStore(kind)
+		for _, object := range m.objects[kind.GroupKind] {
+			filled.Put(object.Unstructured)
+		}
+		return filled
+	})
+}
+
+func (m *Manifests) once(key storeKey, fill func() store.Any) store.Any {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	key := storeKey{kind.GroupVersionResource(), name, shape.Key()}
 	if m.stores[key] == nil {
 		m.stores[key] = fill()
 	}

@@ -50,10 +50,28 @@ func (c *contents[R]) get(namespace, name string) (R, bool) {
 	return record, found
 }
 
+// ownerKindsIn includes the owners of unreadable objects, so that a search for an object's pods comes upon them.
 func (c *contents[R]) ownerKindsIn(namespace string) []schema.GroupKind {
-	return slices.SortedFunc(maps.Keys(c.in(namespace).ownerKinds), func(a, b schema.GroupKind) int {
+	kinds := slices.Collect(maps.Keys(c.in(namespace).ownerKinds))
+	for at, object := range c.broken {
+		for _, owner := range object.Owners {
+			if at.Namespace == namespace && !slices.Contains(kinds, owner.GroupKind) {
+				kinds = append(kinds, owner.GroupKind)
+			}
+		}
+	}
+	slices.SortFunc(kinds, func(a, b schema.GroupKind) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind))
 	})
+	return kinds
+}
+
+// ownersOf returns the owners of an object, readable or not.
+func (c *contents[R]) ownersOf(namespace, name string) []Owner {
+	if record, found := c.get(namespace, name); found {
+		return record.meta().Owners
+	}
+	return c.broken[types.NamespacedName{Namespace: namespace, Name: name}].Owners
 }
 
 // add stores a new record, or the reason why the object has none.

@@ -42,7 +42,7 @@ func (s *Store[R]) currentMemos(waiter *wake.Waiter) *memos {
 }
 
 // Derive returns a store of other records, made from the metadata of those in from.
-// It is made again after each change of from.
+// An object that did not decode has its metadata too. The store is made again after each change of from.
 func Derive[R Record](from Any, waiter *wake.Waiter, kind kinds.Kind, record func(Meta) R) *Store[R] {
 	current, metas := from.metas(waiter)
 	return remember(current, "derived store", func() *Store[R] {
@@ -56,9 +56,15 @@ func Derive[R Record](from Any, waiter *wake.Waiter, kind kinds.Kind, record fun
 
 func (s *Store[R]) metas(waiter *wake.Waiter) (*memos, func() []*Meta) {
 	return s.currentMemos(waiter), func() (metas []*Meta) {
-		records, _ := s.All(nil)
-		for _, record := range records {
-			metas = append(metas, record.meta())
+		s.mu.RLock()
+		defer s.mu.RUnlock()
+		for _, p := range s.namespaces {
+			for _, record := range p.byName {
+				metas = append(metas, record.meta())
+			}
+		}
+		for _, object := range s.broken {
+			metas = append(metas, &object.Meta)
 		}
 		return metas
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -122,10 +123,8 @@ func (s *Store[R]) change(object metav1.Object, insert func()) {
 	namespace, name := object.GetNamespace(), object.GetName()
 	touched := []topic{{scope: scopeKind}, {scopeNamespace, namespace, ""}, {scopeObject, namespace, name}}
 	touchOwners := func() {
-		if record, found := s.get(namespace, name); found {
-			for _, owner := range record.meta().Owners {
-				touched = append(touched, topic{scopeOwner, namespace, string(owner.UID)})
-			}
+		for _, owner := range s.ownersOf(namespace, name) {
+			touched = append(touched, topic{scopeOwner, namespace, string(owner.UID)})
 		}
 	}
 
@@ -166,10 +165,14 @@ func (s *Store[R]) Replace(list func(add func(metav1.Object)) error) error {
 // With implements Any.
 func (s *Store[R]) With(objects []*unstructured.Unstructured, replaces func(*unstructured.Unstructured) bool) Any {
 	merged := New(s.kind, s.shape)
-	records, _ := s.All(nil) // Unreadable objects of the cluster are no fault of the new ones.
-	for _, record := range records {
-		merged.add(nil, record, nil)
+	s.mu.RLock()
+	maps.Copy(merged.broken, s.broken)
+	for _, p := range s.namespaces {
+		for _, record := range p.byName {
+			merged.add(nil, record, nil)
+		}
 	}
+	s.mu.RUnlock()
 	for _, object := range objects {
 		if _, exists := merged.get(object.GetNamespace(), object.GetName()); !exists || replaces(object) {
 			merged.Put(object)

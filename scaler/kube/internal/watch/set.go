@@ -78,7 +78,7 @@ func (s *Set) start(k key, kind kinds.Kind, shape store.AnyShape, waiter *wake.W
 	defer s.mu.Unlock()
 	w := s.watchers[k]
 	if w == nil {
-		if watched := s.watchedKinds(); len(watched) >= s.maxKinds && !watched[kind.GroupKind] {
+		if watched := s.watchedKinds(); k.name == "" && len(watched) >= s.maxKinds && !watched[kind.GroupKind] {
 			return nil, fault.OverLimit("farscale already watches %d kinds, and %s would be one more: raise limits.watchedKinds in its configuration",
 				len(watched), kind.QualifiedResource())
 		}
@@ -98,11 +98,12 @@ func (s *Set) start(k key, kind kinds.Kind, shape store.AnyShape, waiter *wake.W
 }
 
 // watchedKinds leaves out what the server refuses. Otherwise one tenant could fill
-// the limit by naming kinds that farscale may not even read.
+// the limit by naming kinds that farscale may not even read. It leaves out watches
+// by name too, which hold one CRD each.
 func (s *Set) watchedKinds() map[schema.GroupKind]bool {
 	watched := map[schema.GroupKind]bool{}
 	for _, w := range s.watchers {
-		if !w.refused() {
+		if w.only == "" && !w.refused() {
 			watched[w.kind.GroupKind] = true
 		}
 	}

@@ -1,0 +1,113 @@
+package kube_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
+
+	"github.com/farscale/farscale/internal/enginetest"
+	"github.com/farscale/farscale/internal/fixture"
+	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/kube"
+	"github.com/farscale/farscale/scaler/manifest"
+	"github.com/farscale/farscale/scaler/source"
+	"github.com/farscale/farscale/scaler/source/sourcetest"
+)
+
+func parse[T any](t *testing.T, text string) (parsed T) {
+	t.Helper()
+	if err := yaml.Unmarshal([]byte(text), &parsed); err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+func TestAnUnreadableObjectFailsOnlyTheReadingsThatCountIt(t *testing.T) {
+	owned := func(apiVersion, kind, name, app, ownerKind, owner, rest string) string {
+		ownerVersion := map[string]string{"StatefulSet": "apps/v1", "ConfigMap": "v1", "Store": "example.com/v1", "Shard": "example.com/v1"}[ownerKind]
+		return "{apiVersion: " + apiVersion + ", kind: " + kind + ", metadata: {name: " + name + ", namespace: default, uid: " + name + ", labels: {app: " + app +
+			"}, ownerReferences: [{apiVersion: " + ownerVersion + ", kind: " + ownerKind + ", name: " + owner + ", uid: " + owner + "}]}, " + rest + "}"
+	}
+	const running, unreadable = "spec: {containers: [{name: app}]}", "status: 1"
+	cluster := []string{
+		fixture.Node{Name: "a"}.String(),
+		"{apiVersion: example.com/v1, kind: Store, metadata: {name: store, uid: store}}",
+		"{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web, uid: web}}",
+		owned("apps/v1", "StatefulSet", "db", "db", "Store", "store", ""),
+		owned("example.com/v1", "Shard", "shard", "db", "Store", "store", ""),
+		owned("v1", "Pod", "web-0", "web", "StatefulSet", "web", running),
+		owned("v1", "Pod", "db-0", "db", "StatefulSet", "db", running),
+	}
+	const readyPods = "source: workload, measure: readyPods, "
+	triggers := map[string]string{
+		"nodes":    "source: cluster, measure: nodes",
+		"web":      readyPods + "object: sts/web",
+		"selector": readyPods + "podSelector: app=web",
+		"store":    readyPods + "object: Store/store, podSelector: app=db",
+	}
+	for name, test := range map[string]struct{ object, fails string }{
+		"a node":                     {"{apiVersion: v1, kind: Node, metadata: {name: b}, status: 1}", "nodes"},
+		"a pod":                      {owned("v1", "Pod", "web-1", "web", "StatefulSet", "web", unreadable), "web selector"},
+		"a kind's only pod":          {owned("v1", "Pod", "shard-0", "db", "Shard", "shard", unreadable), "store"},
+		"a pod in another namespace": {"{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: other, labels: {app: web}}, status: 1}", ""},
+	} {
+		// explain -f lays manifests on the cluster, which must not hide the object.
+		applied, err := manifest.Read("file", strings.NewReader(fixture.Node{Name: "a"}.String()+"---\n{apiVersion: v1, kind: Pod, metadata: {name: new}}"), 1<<20)
+		if err != nil {
+			t.Fatal(err)
+		}
+		watched := kube.Receiving{View: sourcetest.View(t, cluster...), Objects: []*unstructured.Unstructured{parse[*unstructured.Unstructured](t, test.object)}}
+		overlay, err := kube.NewOverlay(watched, applied)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, view := range []kube.View{watched, overlay} {
+			e := enginetest.New(t, view, config.Default())
+			for trigger, keys := range triggers {
+				result, err := e.Read(t.Context(), source.Caller{Name: "app", Metadata: parse[map[string]string](t, "{targetValue: '1', "+keys+"}")})
+				if fails := strings.Contains(test.fails, trigger); fails && (err == nil || !strings.Contains(err.Error(), "cannot be read")) || !fails && (err != nil || result.Value != 1) {
+					t.Errorf("with %s unreadable, %s reads %v (%v) on a %T", name, trigger, result.Value, err, view)
+				}
+			}
+		}
+	}
+}
+
+func TestAnUnreadableOwnerStillOwns(t *testing.T) {
+	view := kube.Receiving{View: sourcetest.View(t), Objects: []*unstructured.Unstructured{
+		parse[*unstructured.Unstructured](t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: owner, namespace: default}, data: 1}"),
+	}}
+	if _, err := (kube.Reader{View: view}).Object(t.Context(), "default", kube.Reference{Kind: kube.ConfigMaps.GroupKind, Name: "owner"}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAPanicInDecodingFailsOneObject(t *testing.T) {
+	type record struct{ kube.Meta }
+	shape := kube.Declare(kube.Saved{}, func(pod *corev1.Pod) *record {
+		_ = pod.Spec.Containers[0]
+		return &record{}
+	})
+	scope := kube.NewScope(kube.Receiving{View: sourcetest.View(t), Objects: []*unstructured.Unstructured{
+		parse[*unstructured.Unstructured](t, "{apiVersion: v1, kind: Pod, metadata: {name: bad, namespace: shop}}"),
+		parse[*unstructured.Unstructured](t, "{apiVersion: v1, kind: Pod, metadata: {name: good, namespace: shop}, spec: {containers: [{name: app}]}}"),
+	}}, "shop", kube.Grant{})
+	pods, err := kube.Open(t.Context(), kube.Reader{View: scope}, kube.Pods, shape)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := pods.Get("shop", "good"); err != nil || scope.Err() != nil {
+		t.Errorf("the other pod gives %v, and its reading %v", err, scope.Err())
+	}
+	if _, err := pods.Get("shop", "bad"); fault.ReasonOf(err) != fault.Panic {
+		t.Errorf("the pod gives %v", err)
+	}
+	if pods.Select("shop", labels.Everything()); fault.ReasonOf(scope.Err()) != fault.Panic {
+		t.Errorf("a list that lacks the pod gives %v", scope.Err())
+	}
+}
