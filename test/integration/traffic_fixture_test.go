@@ -2,19 +2,11 @@ package integration
 
 import (
 	"fmt"
-	"log/slog"
 	"strings"
-	"testing"
 	"time"
 
-	"github.com/farscale/farscale/scaler/backend"
-	"github.com/farscale/farscale/scaler/backend/prometheus"
 	"github.com/farscale/farscale/scaler/config"
-	"github.com/farscale/farscale/scaler/engine"
-	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
-	"github.com/farscale/farscale/scaler/source/traffic"
-	"github.com/farscale/farscale/test/cluster"
 )
 
 // history is an exposition whose samples carry their own times, so that a
@@ -88,16 +80,6 @@ func trafficConfig(servers ...config.Prometheus) config.Config {
 	cfg := config.Default()
 	cfg.Prometheus, cfg.Freshness.FirstRead = servers, cfg.Freshness.BackendTimeout
 	return cfg
-}
-
-func trafficEngine(t *testing.T, view kube.View, cfg config.Config) *engine.Engine {
-	t.Helper()
-	reads := backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits)
-	servers, err := prometheus.New(cfg, reads)
-	cluster.Must(t, err)
-	s, err := traffic.New(cfg, servers, reads)
-	cluster.Must(t, err)
-	return engine.New(t.Context(), view, cfg, map[string]source.Source{"traffic": s}, slog.New(slog.DiscardHandler))
 }
 
 // trafficCaller takes its keys as "key=value key=value".

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
@@ -166,7 +167,7 @@ func TestTrafficOnARealPrometheus(t *testing.T) {
 			worlds = append(worlds, inWorld(c.world))
 		}
 	}
-	reader := trafficEngine(t, view, trafficConfig(worlds...))
+	reader := enginetest.New(t, view, trafficConfig(worlds...))
 	for _, c := range cases {
 		t.Run(c.world+" "+c.keys, func(t *testing.T) {
 			got, evidence, err := reader.Explain(t.Context(), trafficCaller("shop", c.keys+" server="+c.world))
@@ -188,7 +189,7 @@ func TestTrafficOnARealPrometheus(t *testing.T) {
 	t.Run("only the controller's own scrape is trusted", func(t *testing.T) {
 		cfg := trafficConfig(inWorld("forged"))
 		cfg.Traffic = map[string]config.Controller{"ingress-nginx": {Matchers: map[string]string{"job": "ingress-nginx"}}}
-		if got, err := trafficEngine(t, view, cfg).Read(t.Context(), trafficCaller("shop", "object=Ingress/nginx")); err != nil || got.Value != 250 {
+		if got, err := enginetest.New(t, view, cfg).Read(t.Context(), trafficCaller("shop", "object=Ingress/nginx")); err != nil || got.Value != 250 {
 			t.Errorf("%v, %v; want 250", got.Value, err)
 		}
 	})
@@ -228,7 +229,7 @@ func countQueries(t *testing.T, server *cluster.Prometheus, objects []string) {
 	t.Cleanup(counter.Close)
 	cfg := trafficConfig(config.Prometheus{Name: "main", URL: counter.URL, Matchers: map[string]string{"world": "crowd"}})
 	cfg.Freshness.Prometheus.Refresh /= speedUp
-	reader := trafficEngine(t, sourcetest.View(t, objects...), cfg)
+	reader := enginetest.New(t, sourcetest.View(t, objects...), cfg)
 
 	started := time.Now()
 	counted := make(chan [2]int64, 1)

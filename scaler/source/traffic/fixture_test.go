@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,6 +18,8 @@ import (
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/kube"
+	"github.com/farscale/farscale/scaler/manifest"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 )
@@ -57,7 +60,8 @@ func scraped(lines ...string) model.Vector {
 	return answerOf(append(lines, "newest 5", "oldest 110", "scrapes 8")...)
 }
 
-func sourceAnswering(tb testing.TB, answer model.Vector) source.Source {
+// configAnswering has a Prometheus that gives one answer to every query.
+func configAnswering(tb testing.TB, answer model.Vector) config.Config {
 	tb.Helper()
 	result, err := json.Marshal(answer)
 	if err != nil {
@@ -70,6 +74,12 @@ func sourceAnswering(tb testing.TB, answer model.Vector) source.Source {
 	cfg := config.Default()
 	cfg.Freshness.FirstRead = cfg.Freshness.BackendTimeout
 	cfg.Prometheus = []config.Prometheus{{Name: "main", URL: server.URL}}
+	return cfg
+}
+
+func sourceAnswering(tb testing.TB, answer model.Vector) source.Source {
+	tb.Helper()
+	cfg := configAnswering(tb, answer)
 	reads := backend.NewReader(tb.Context(), cfg.Freshness, cfg.Limits)
 	servers, err := prometheus.New(cfg, reads)
 	if err != nil {
@@ -139,6 +149,49 @@ func grantYAML(from string) string {
 		fmt.Sprintf(`spec: {from: [{group: %s, kind: HTTPRoute, namespace: %s}], to: [{group: "", kind: Service}]}`, kinds.GatewayGroup, from))
 }
 
+// snapshotOf returns what a snapshot saves for a trigger that reads a namespace from outside.
+// No backend is configured.
+func snapshotOf(t *testing.T, objects []string, caller source.Caller) *kube.Snapshot {
+	t.Helper()
+	s, err := New(config.Default(), nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	trace := kube.NewTrace(sourcetest.View(t, objects...))
+	request := &source.Request{Caller: source.Caller{Namespace: "outside"}, Namespace: caller.Namespace, Cluster: kube.Reader{View: trace}}
+	// An error is for the reading on the snapshot to repeat.
+	_ = s.Parse(source.NewMetadata(caller.Metadata)).(source.Remote).ReadObjects(t.Context(), request)
+
+	all, err := manifest.Read("objects", strings.NewReader(strings.Join(objects, "\n---\n")), 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	touched := trace.Touched().Objects
+	var saved []manifest.Object
+	for _, o := range all {
+		if at := slices.IndexFunc(touched, func(read kube.TouchedObject) bool {
+			return read.Kind.Kind == o.GetKind() && read.Namespace == o.GetNamespace() && read.Name == o.GetName()
+		}); at >= 0 {
+			saved = append(saved, manifest.Object{Unstructured: touched[at].Saved.Trim(o.Unstructured, nil), Origin: "snapshot"})
+		}
+	}
+	view, err := kube.NewSnapshot(saved)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return view
+}
+
+// readAlsoOnSnapshot reads a trigger, and checks that its snapshot gives the same value, evidence or error.
+func readAlsoOnSnapshot(t *testing.T, s source.Source, objects []string, caller source.Caller) sourcetest.Result {
+	t.Helper()
+	got, again := sourcetest.Read(t, s, sourcetest.View(t, objects...), caller), sourcetest.Read(t, s, snapshotOf(t, objects, caller), caller)
+	if live, saved := fmt.Sprint(got.Value, got.Err, got.Evidence), fmt.Sprint(again.Value, again.Err, again.Evidence); live != saved {
+		t.Errorf("the cluster reads\n%s\nand its snapshot\n%s", live, saved)
+	}
+	return got
+}
+
 // readCase is one trigger in namespace shop. Nothing that it shows may hold the word "secret".
 type readCase struct {
 	name    string
@@ -158,8 +211,7 @@ func runCases(t *testing.T, common []string, cases []readCase) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			view := sourcetest.View(t, append(c.objects, common...)...)
-			got := sourcetest.Read(t, sourceAnswering(t, c.answer), view, callerIn("shop", c.trigger))
+			got := readAlsoOnSnapshot(t, sourceAnswering(t, c.answer), slices.Concat(c.objects, common), callerIn("shop", c.trigger))
 			if shown := fmt.Sprint(got.Err, got.Evidence); strings.Contains(shown, "secret") {
 				t.Errorf("another namespace's name is shown: %s", shown)
 			}

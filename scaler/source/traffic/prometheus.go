@@ -45,14 +45,14 @@ func (p *prometheusProvider) narrow(s subject) (*subject, error) {
 }
 
 func (p *prometheusProvider) readObjects(ctx context.Context, whole *subject) error {
+	for _, r := range whole.routes() {
+		if _, err := whole.classesOf(ctx, r); err != nil {
+			return err
+		}
+	}
 	s, err := p.narrow(*whole)
 	if err != nil {
 		return err
-	}
-	for _, r := range s.routes() {
-		if _, err := s.classesOf(ctx, r); err != nil {
-			return err
-		}
 	}
 	return p.controller.findCollisions(ctx, s)
 }

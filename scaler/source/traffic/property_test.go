@@ -67,7 +67,12 @@ func TestTraefikNeverReadsALookAlike(t *testing.T) {
 		}
 		s, view := sourceAnswering(t, scraped(lines...)), sourcetest.View(t, objects...)
 		for id, want := range truth {
-			switch got := sourcetest.Read(t, s, view, callerIn(id[0], "object="+id[1])); {
+			caller := callerIn(id[0], "object="+id[1])
+			got := sourcetest.Read(t, s, view, caller)
+			if got.Err != nil {
+				got = readAlsoOnSnapshot(t, s, objects, caller) // The snapshot must have the colliding route.
+			}
+			switch {
 			case got.Err == nil && got.Value == want:
 				exact++
 			case fault.ClassOf(got.Err) == fault.FailedPrecondition:

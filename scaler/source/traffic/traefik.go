@@ -166,7 +166,7 @@ func (t traefik) byRule(ctx context.Context, s *subject, answer *result, family 
 				name, _ := parseRuleName(cmp.Or(string(row.labels["router"]), originalLabel(row.labels, "service")))
 				fraction, err := t.fractionOf(s, r, name)
 				if err == nil && fraction > 0 {
-					err = t.checkRouter(ctx, s, r, name)
+					err = t.checkRouter(ctx, s, r, prefix, name)
 					found = found.with(row, fraction, s.describeRule(r, name.rule))
 				}
 				if err != nil {
@@ -189,9 +189,9 @@ func (traefik) fractionOf(s *subject, r *route.Route, name ruleName) (float64, e
 	return 0, nil
 }
 
-// checkRouter fails if a router's name can belong to another route too.
-func (t traefik) checkRouter(ctx context.Context, s *subject, r *route.Route, name ruleName) error {
-	others, err := t.similarRoutes(ctx, s, r)
+// checkRouter fails if a router's name, which begins with r's prefix ours, can belong to another route too.
+func (t traefik) checkRouter(ctx context.Context, s *subject, r *route.Route, ours string, name ruleName) error {
+	others, err := t.similarRoutes(ctx, s, r, ours)
 	for _, prefix := range name.prefixes {
 		for _, other := range others {
 			if slices.Contains(routerPrefixes(other.Route), prefix) {
@@ -202,20 +202,13 @@ func (t traefik) checkRouter(ctx context.Context, s *subject, r *route.Route, na
 	return err
 }
 
-// similarRoutes finds the other routes whose routers can have the same name as one of r's.
-func (traefik) similarRoutes(ctx context.Context, s *subject, r *route.Route) (found []route.Backend, err error) {
-	for _, ours := range routerPrefixes(r) {
-		similar := func(theirs string) bool { return strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours) }
-		key, _, _ := strings.Cut(ours, entryPointMark)
-		others, err := traefikRouters.Find(ctx, s.Cluster, key, func(b route.Backend) (bool, error) {
-			return !b.Route.Is(r) && slices.ContainsFunc(routerPrefixes(b.Route), similar), nil
-		}, r.Kind)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, others...)
-	}
-	return found, nil
+// similarRoutes finds the other routes whose routers' names can begin with r's prefix ours.
+func (traefik) similarRoutes(ctx context.Context, s *subject, r *route.Route, ours string) ([]route.Backend, error) {
+	similar := func(theirs string) bool { return strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours) }
+	key, _, _ := strings.Cut(ours, entryPointMark)
+	return traefikRouters.Find(ctx, s.Cluster, key, func(b route.Backend) (bool, error) {
+		return !b.Route.Is(r) && slices.ContainsFunc(routerPrefixes(b.Route), similar), nil
+	}, r.Kind)
 }
 
 func (t traefik) byService(ctx context.Context, s *subject, answer *result) (shares, error) {
@@ -278,8 +271,10 @@ func (traefik) sharingService(ctx context.Context, s *subject, service string) (
 
 func (t traefik) findCollisions(ctx context.Context, s *subject) error {
 	for _, r := range s.routes() {
-		if _, err := t.similarRoutes(ctx, s, r); err != nil {
-			return err
+		for _, prefix := range routerPrefixes(r) {
+			if _, err := t.similarRoutes(ctx, s, r, prefix); err != nil {
+				return err
+			}
 		}
 	}
 	for _, b := range s.backends {

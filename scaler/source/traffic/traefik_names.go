@@ -23,8 +23,17 @@ const (
 
 // traefikJoin turns each run of anything but letters and digits into one hyphen.
 func traefikJoin(words ...string) string {
-	isGap := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) }
-	return strings.Join(strings.FieldsFunc(strings.Join(words, "-"), isGap), "-")
+	var joined strings.Builder
+	joined.Grow(64) // Most names fit, and every reading works out several.
+	for _, word := range words {
+		for piece := range strings.FieldsFuncSeq(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) }) {
+			if joined.Len() > 0 {
+				joined.WriteByte('-')
+			}
+			joined.WriteString(piece)
+		}
+	}
+	return joined.String()
 }
 
 // traefikServices has the names of a backend's service in each of Traefik's versions and providers.

@@ -142,26 +142,30 @@ func TestOnlyTheUsualWindowsQueryTheWholeCluster(t *testing.T) {
 // BenchmarkRead shows that a reading does not grow with the cluster.
 func BenchmarkRead(b *testing.B) {
 	for _, routes := range []int{10, 1000} {
-		b.Run(fmt.Sprint(routes, " routes"), func(b *testing.B) {
-			var objects, lines []string
-			for i := range routes {
-				objects = append(objects, ingressYAML(fmt.Sprint("shop/r", i), "traefik", fmt.Sprint("a.example/=s", i)))
-				lines = append(lines, fmt.Sprintf("requests 1 service=shop-s%d-80@kubernetes", i),
-					fmt.Sprintf("requests 1 service=shop-s%[1]d-80@kubernetes router=shop-r%[1]d-a-example@kubernetes", i))
-			}
-			caller := callerIn("shop", "object=Ingress/r7")
-			trigger := sourceAnswering(b, scraped(lines...)).Parse(source.NewMetadata(caller.Metadata))
-			request := &source.Request{Caller: caller, Namespace: "shop", Cluster: kube.Reader{View: sourcetest.View(b, objects...), Asker: backend.Asker{Namespace: "shop"}}}
-			read := func() {
-				if got, err := trigger.Read(b.Context(), request); err != nil || got.Value != 1 {
-					b.Fatal(got, err)
+		objects := []string{serviceYAML("shop/s7"), gatewayYAML("edge", "traefik.io/gateway-controller"), routeYAML("HTTPRoute", "shop/web", "edge", ruleTo("web"))}
+		lines := []string{"requests 1 router=httproute-shop-web-gw-infra-edge-ep-web-0-" + hash + "@kubernetesgateway"}
+		for i := range routes {
+			objects = append(objects, ingressYAML(fmt.Sprint("shop/r", i), "traefik", fmt.Sprint("a.example/=s", i)))
+			lines = append(lines, fmt.Sprintf("requests 1 service=shop-s%d-80@kubernetes", i),
+				fmt.Sprintf("requests 1 service=shop-s%[1]d-80@kubernetes router=shop-r%[1]d-a-example@kubernetes", i))
+		}
+		s, view := sourceAnswering(b, scraped(lines...)), sourcetest.View(b, objects...)
+		for _, object := range []string{"Ingress/r7", "HTTPRoute/web", "Service/s7"} {
+			b.Run(fmt.Sprint(routes, " routes/", object), func(b *testing.B) {
+				caller := callerIn("shop", "object="+object)
+				trigger := s.Parse(source.NewMetadata(caller.Metadata))
+				request := &source.Request{Caller: caller, Namespace: "shop", Cluster: kube.Reader{View: view, Asker: backend.Asker{Namespace: "shop"}}}
+				read := func() {
+					if got, err := trigger.Read(b.Context(), request); err != nil || got.Value != 1 {
+						b.Fatal(got, err)
+					}
 				}
-			}
-			read()
-			b.ReportAllocs()
-			for b.Loop() {
 				read()
-			}
-		})
+				b.ReportAllocs()
+				for b.Loop() {
+					read()
+				}
+			})
+		}
 	}
 }
