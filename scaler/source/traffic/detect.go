@@ -91,8 +91,10 @@ func (s *subject) detect(ctx context.Context) ([]provider, error) {
 			if c.provider == nil {
 				return nil, s.unknownClass(r, c)
 			}
-			if !slices.Contains(found, c.provider) {
-				found = append(found, c.provider)
+			if slices.Contains(found, c.provider) {
+				continue
+			}
+			if found = append(found, c.provider); s.Evidence != nil {
 				s.Evidence.Stepf("%s is served by %s", s.describe(r), c.provider.describe().name)
 			}
 		}

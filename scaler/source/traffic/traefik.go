@@ -139,7 +139,7 @@ func (t traefik) byRouter(ctx context.Context, s *subject, answer *result) (shar
 					return nil, s.collidesWith(other.Route, traefikName, traefikRename)
 				}
 			}
-			found = found.with(r, 1, fmt.Sprintf("the router of %s to Service/%s", s.describe(b.Route), b.Service().Name))
+			found = found.with(r, 1, "the router of "+s.describe(b.Route)+" to Service/"+b.Service().Name)
 		}
 	}
 	return found, nil
