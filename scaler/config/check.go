@@ -18,7 +18,7 @@ import (
 var (
 	namePattern         = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 	kindPattern         = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
-	replicasPathPattern = regexp.MustCompile(`^\.spec(\.[A-Za-z_][A-Za-z0-9_-]*)+$`)
+	replicasPathPattern = regexp.MustCompile(`^\.spec(\.[A-Za-z_][\w-]*)+(\[[A-Za-z_][\w-]*\](\.[A-Za-z_][\w-]*)+)?$`)
 )
 
 // check records what the types cannot refuse, and fills in the defaults of list items.
@@ -171,7 +171,7 @@ func (f *file) checkProxiedKinds(kinds []ProxiedKind) {
 			kind.ReplicasPath = "." + kind.ReplicasPath
 		}
 		if kind.ReplicasPath != "" && !replicasPathPattern.MatchString(kind.ReplicasPath) {
-			f.problemf(key+".replicasPath", "name a field under .spec, like .spec.size, with no list on the way")
+			f.problemf(key+".replicasPath", "name a field under .spec, like .spec.size; in one list, put the field that names an item in brackets, like .spec.nodeSets[name].count")
 		}
 		if twin := slices.IndexFunc(kinds, func(k ProxiedKind) bool { return k.Group == kind.Group && strings.EqualFold(k.Kind, kind.Kind) }); twin < i {
 			f.problemf(key, "%s is the same kind: keep one", item("scaleProxy.kinds", twin))

@@ -86,7 +86,8 @@ type ScaleProxy struct {
 type ProxiedKind struct {
 	Group string `yaml:"group"`
 	Kind  string `yaml:"kind"`
-	// ReplicasPath names the count under .spec, for a kind without /scale.
+	// ReplicasPath names the count under .spec, for a kind without /scale. It may
+	// go through one list, as .spec.nodeSets[name].count does.
 	ReplicasPath string `yaml:"replicasPath"`
 }
 

@@ -30,11 +30,11 @@ func (x *explanation) checkTarget() {
 		x.find(source.Error, "NoScaleSubresource", inSpec("scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: "+plain(ref.Name)+"}"),
 			"a %s has no replica count to scale: run its pods with a Deployment or a StatefulSet", ref.Kind)
 	case t.noScale:
-		path := ".spec.COUNT_FIELD"
+		path, item := ".spec.COUNT_FIELD", ""
 		if t.Object != nil {
-			path = cmp.Or(t.Object.LikelyCount, path)
+			path, item = cmp.Or(t.Object.LikelyCount, path), t.Object.Item
 		}
-		x.find(source.Error, "NoScaleSubresource", proxyFix(o, path), "%s has no /scale subresource, so neither KEDA nor the HPA can set its count", ref.Kind)
+		x.find(source.Error, "NoScaleSubresource", proxyFix(o, path, item), "%s has no /scale subresource, so neither KEDA nor the HPA can set its count", ref.Kind)
 	case t.noSelector, t.defined == nil && x.own != nil && x.own.NeedsSelector && x.own.Target == o.Target && t.Behind == nil:
 		why := "its CRD has no labelSelectorPath"
 		if t.defined == nil {
@@ -43,7 +43,7 @@ func (x *explanation) checkTarget() {
 			why = "its operator does not write " + t.defined.Selector
 		}
 		x.refusal = "the target has no selector"
-		x.find(source.Error, "NoSelector", proxyFix(o, ""),
+		x.find(source.Error, "NoSelector", proxyFix(o, "", ""),
 			"the /scale of %s has no selector (%s), so the HPA refuses it, although the ScaledObject shows Ready", ref, why)
 	}
 	if t.Object == nil {
@@ -62,6 +62,9 @@ func (x *explanation) checkTarget() {
 			"%s has no %s, so its /scale cannot be read: set that once", ref, t.defined.Spec)
 	}
 
+	if undone := t.Object.WritesUndone; undone != "" {
+		x.find(source.Error, "ProxyWritesUndone", describe, "%s cannot keep a count: %s", ref, undone)
+	}
 	owned, name := t.Object, ref.String()
 	if t.Behind != nil {
 		owned, name = t.BehindObject, t.Behind.String()

@@ -69,6 +69,10 @@ func TestFindings(t *testing.T) {
 			documents{scaler(onThing, exactly(2)), thingCRD(scaleWith), thing(`status: {pods: a=b}`)}, documents{scaler(onThing, exactly(2)), thingCRD(scaleWith), selected}},
 		{"ProxyNotReady", "", "error", "kubectl describe scaleproxy one",
 			documents{scaler(onProxy, exactly(2)), proxy("False")}, documents{scaler(onProxy, exactly(2)), proxy("True")}},
+		{"ProxyWritesUndone", "", "error", "kubectl describe scaleproxy one",
+			documents{scaler(onProxy, exactly(2)), strings.Replace(proxy("True"), "type: Ready", "type: WritesUndone, message: a fight", 1)}, documents{scaler(onProxy, exactly(2)), proxy("True")}},
+		{"NoScaleSubresource", "a count in a list", "error", `replicasPath: ".spec.groups[name].count"}`,
+			documents{scaler(onThing, exactly(2)), thingCRD(""), thing(`spec: {groups: [{name: data, count: 2}]}`)}, documents{scaler(onThing, exactly(2)), thingCRD(scaleWith), selected}},
 		{"InvalidBounds", "", "error", "maxReplicaCount: 101",
 			documents{scaler(onWebOrNot+"minReplicaCount: 101,", exactly(2))}, documents{scaler(onWebOrNot+"minReplicaCount: 100,", exactly(2))}},
 		{"TargetOwnedByOperator", "", "warning", "scaleTargetRef: {apiVersion: example.com/v1, kind: Thing, name: one}",
@@ -145,7 +149,7 @@ func TestTheProxyFixIsAManifestWhateverTheName(t *testing.T) {
 		o := &kube.ScaledObject{}
 		o.Namespace, o.ScaleTargetRef = "null", kinds.VersionedReference{APIVersion: "example.com/v1", Kind: "Thing", Name: name}
 		var proxy v1alpha1.ScaleProxy
-		if err := yaml.UnmarshalStrict([]byte(proxyFix(o, "")), &proxy); err != nil {
+		if err := yaml.UnmarshalStrict([]byte(proxyFix(o, "", "")), &proxy); err != nil {
 			t.Fatal(err)
 		}
 		if proxy.Name != name || proxy.Namespace != "null" || proxy.Spec.TargetRef != (v1alpha1.TargetReference{APIVersion: "example.com/v1", Kind: "Thing", Name: name}) {

@@ -20,11 +20,16 @@ func inTrigger(r *reading, field string) string {
 	return fmt.Sprintf("# In %s, beside its type:\n%s", r, field)
 }
 
-// proxyFix returns a ScaleProxy to apply. Set replicasPath for a kind without /scale.
-func proxyFix(o *kube.ScaledObject, replicasPath string) string {
+// proxyFix returns a ScaleProxy to apply. Set replicasPath for a kind without /scale,
+// and item if that goes through a list.
+func proxyFix(o *kube.ScaledObject, replicasPath, item string) string {
 	ref := o.ScaleTargetRef
 	proxy := kinds.VersionedReference{APIVersion: kube.ScaleProxyKind.Group + "/v1alpha1", Kind: kube.ScaleProxyKind.Kind, Name: ref.Name}
 	listed := fmt.Sprintf("group: %s, kind: %s", plain(ref.GroupKind().Group), plain(ref.Kind))
+	spec := "targetRef: " + referenceYAML(ref)
+	if item != "" {
+		replicasPath, spec = strconv.Quote(replicasPath), spec+"\n  item: "+plain(item)
+	}
 	if replicasPath != "" {
 		listed += ", replicasPath: " + replicasPath
 	}
@@ -35,9 +40,9 @@ apiVersion: %s
 kind: %s
 metadata: {name: %s, namespace: %s}
 spec:
-  targetRef: %s
+  %s
 # 3. Point the ScaledObject at it:
-#      scaleTargetRef: %s`, listed, proxy.APIVersion, proxy.Kind, plain(proxy.Name), plain(o.Namespace), referenceYAML(ref), referenceYAML(proxy))
+#      scaleTargetRef: %s`, listed, proxy.APIVersion, proxy.Kind, plain(proxy.Name), plain(o.Namespace), spec, referenceYAML(proxy))
 }
 
 func referenceYAML(r kinds.VersionedReference) string {

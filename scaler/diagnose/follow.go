@@ -150,7 +150,7 @@ func (x *explanation) checkSurge(h autoscaler.HPA, c autoscaler.Counts, p autosc
 
 func (x *explanation) surgeFix() string {
 	if x.toleranceIsDropped() && x.target.isCanary() {
-		return proxyFix(x.object, "")
+		return proxyFix(x.object, "", "")
 	}
 	return x.toleranceFix()
 }

@@ -29,6 +29,8 @@ type Object struct {
 	Selector string
 	// PodSelector is a workload's spec.selector, which matches every revision.
 	PodSelector string
+	// ItemCounts takes the place of Replicas where the configured replicasPath goes through a list.
+	ItemCounts map[string]int64
 	// LikelyCount is the path of the field that looks most like a count, or "".
 	LikelyCount string
 
@@ -38,8 +40,12 @@ type Object struct {
 	Ref *Reference
 	// Child is the workload that a ScaleProxy picks, as it was written.
 	Child string
+	// Item is the item that a ScaleProxy scales. Beside a LikelyCount in a list, it is the first one.
+	Item string
 	// NotReady is the reason and message of a ScaleProxy that passes no count on.
 	NotReady string
+	// WritesUndone is the message of a ScaleProxy whose counts something else keeps changing.
+	WritesUndone string
 	// Canary says that a Rollout runs canary pods on top of its desired count.
 	Canary bool
 	// Drives is what a Deployment scales, if it runs cluster-proportional-autoscaler.

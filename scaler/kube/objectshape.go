@@ -64,6 +64,11 @@ func objectOf(kind schema.GroupKind, paths kinds.ScalePaths, u *unstructured.Uns
 	}
 	if at := slices.IndexFunc(likelyCounts, func(path string) bool { return fields.Count(u.Object, path) != nil }); at >= 0 {
 		o.LikelyCount = likelyCounts[at]
+	} else if inList, first := likelyItemCount(kind, u); first != "" {
+		o.LikelyCount, o.Item = inList.String(), first
+	}
+	if inList, found := fields.ParseItemPath(paths.Spec); found {
+		o.ItemCounts = inList.Counts(u.Object)
 	}
 	if kind != ReplicaSets.GroupKind || o.Controller == nil {
 		o.Placement = placementOf(u)
@@ -73,9 +78,12 @@ func objectOf(kind schema.GroupKind, paths kinds.ScalePaths, u *unstructured.Uns
 		o.Drives = cpa.DrivenBy(u)
 	case ScaleProxyKind:
 		o.Ref, o.Child = referenceAt(u, "spec.targetRef"), fields.Text(u.Object, "spec.child")
+		o.Item = fields.Text(u.Object, "spec.item")
 		for _, condition := range fields.Maps(u.Object, "status.conditions") {
 			if condition["type"] == "Ready" && condition["status"] == "False" {
 				o.NotReady = fields.Text(condition, "reason") + ": " + fields.Text(condition, "message")
+			} else if condition["type"] == "WritesUndone" && condition["status"] == "True" {
+				o.WritesUndone = fields.Text(condition, "message")
 			}
 		}
 	case RolloutKind:
@@ -98,12 +106,20 @@ func savedOfObject(kind schema.GroupKind, paths kinds.ScalePaths) Saved {
 	case Deployments.GroupKind:
 		saved.Edit = saveDriven
 	case ScaleProxyKind:
-		saved.Fields = append(saved.Fields, "spec.targetRef", "spec.child", "status.conditions")
+		saved.Fields = append(saved.Fields, "spec.targetRef", "spec.child", "spec.item", "status.conditions")
 	case RolloutKind:
 		saved.Fields = slices.Concat(saved.Fields,
 			fields.Under("spec", "selector workloadRef strategy.blueGreen.previewReplicaCount"),
 			fields.Under("spec.strategy.canary", "maxSurge dynamicStableScale trafficRouting.maxTrafficWeight steps.setWeight steps.setCanaryScale"),
 			fields.Under("status", "stableRS currentPodHash blueGreen.activeSelector blueGreen.previewSelector"))
+	default:
+		saved.Edit = func(kept, whole *unstructured.Unstructured, _ Saving) bool {
+			inList, found := fields.ParseItemPath(paths.Spec)
+			if !found {
+				inList, _ = likelyItemCount(kind, whole)
+			}
+			return saveItemCounts(inList, kept, whole) == nil
+		}
 	}
 	return saved
 }

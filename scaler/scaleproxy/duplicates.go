@@ -16,8 +16,8 @@ const targetIndex = "target"
 
 // targetKey is equal for the proxies of a namespace that would write the same count.
 func targetKey(proxy client.Object) string {
-	ref := proxy.(*v1alpha1.ScaleProxy).Spec.TargetRef //nolint:forcetypeassert // Only proxies are in the manager's cache.
-	return ref.GroupKind().String() + "/" + ref.Name
+	spec := proxy.(*v1alpha1.ScaleProxy).Spec //nolint:forcetypeassert // Only proxies are in the manager's cache.
+	return spec.TargetRef.GroupKind().String() + "/" + spec.TargetRef.Name + "/" + spec.Item
 }
 
 func (r *reconciler) withSameTarget(ctx context.Context, proxy client.Object) ([]v1alpha1.ScaleProxy, error) {

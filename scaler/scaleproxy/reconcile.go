@@ -1,6 +1,7 @@
 package scaleproxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,7 @@ type reconciler struct {
 	targets *targets
 	cluster kube.View
 	waiters *waiters
+	undone  *undone
 	events  events.EventRecorder
 	metrics *metrics
 	// kindWorkers keeps a kind whose webhook hangs from taking every worker.
@@ -45,6 +47,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	proxy := &v1alpha1.ScaleProxy{}
 	if err := r.proxies.Get(ctx, request.NamespacedName, proxy); err != nil || proxy.DeletionTimestamp != nil {
 		r.waiters.remove(request)
+		r.undone.forget(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if free, listed := r.kindWorkers[proxy.Spec.TargetRef.GroupKind()]; listed {
@@ -85,7 +88,7 @@ func (r *reconciler) sync(ctx context.Context, cluster kube.Reader, proxy *v1alp
 	if err := r.checkOldest(ctx, proxy); err != nil {
 		return nil, err
 	}
-	target, err := r.targets.read(ctx, cluster, proxy.Namespace, proxy.Spec.TargetRef)
+	target, err := r.targets.read(ctx, cluster, proxy)
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +106,9 @@ func (r *reconciler) sync(ctx context.Context, cluster kube.Reader, proxy *v1alp
 	if err := r.save(ctx, proxy, next); err != nil {
 		return target, err
 	}
+	if next.cause == causeEdited {
+		r.undone.sawEdit(proxy)
+	}
 	if next.verb == adopt {
 		r.metrics.adoptions.Inc()
 		r.emitEvent(ctx, proxy, corev1.EventTypeNormal, "Adopted", fmt.Sprintf("Copied the count %d from %s: %s", next.replicas, target, next.cause))
@@ -114,9 +120,17 @@ func (r *reconciler) scale(ctx context.Context, proxy *v1alpha1.ScaleProxy, targ
 	if err := r.save(ctx, proxy, next); err != nil {
 		return err
 	}
-	if err := target.write(ctx, next.replicas); err != nil {
+	err := target.write(ctx, next.replicas)
+	if errors.Is(err, errConflict) && target.item != "" {
+		// The other items' proxies change the target's generation too. With the intent
+		// left in place, two of their writes would pass for this one being undone.
+		next.record.Intent = intent{}
+		return cmp.Or(r.save(ctx, proxy, next), err)
+	}
+	if err != nil {
 		return err
 	}
+	r.undone.wrote(proxy)
 	r.metrics.scalings.Inc()
 	r.emitEvent(ctx, proxy, corev1.EventTypeNormal, "Scaled", fmt.Sprintf("Scaled %s from %d to %d", target, target.replicas, next.replicas))
 	target.replicas = next.replicas

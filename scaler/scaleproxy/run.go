@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -165,6 +166,7 @@ func newReconciler(ctx context.Context, mgr manager.Manager, options Options, me
 		targets:     &targets{listed: options.Kinds, client: dynamicClient},
 		cluster:     live,
 		waiters:     &waiters{},
+		undone:      &undone{byProxy: map[types.NamespacedName]writes{}},
 		events:      mgr.GetEventRecorder(controllerName),
 		metrics:     metrics,
 		kindWorkers: kindWorkers,

@@ -38,6 +38,7 @@ func (r *reconciler) report(ctx context.Context, cluster kube.Reader, proxy *v1a
 	}
 	ready := condition(proxy, v1alpha1.ConditionReady, failure, v1alpha1.ReasonSynced, fmt.Sprintf("%s has the proxy's count", proxy.Spec.TargetRef))
 	meta.SetStatusCondition(&status.Conditions, ready)
+	r.undone.report(proxy)
 	if equality.Semantic.DeepEqual(before, status) {
 		return nil
 	}

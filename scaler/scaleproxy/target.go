@@ -2,7 +2,6 @@ package scaleproxy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
 
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/farscale/farscale/scaler/config"
@@ -41,13 +39,17 @@ type liveTarget struct {
 	// The count is at replicasPath, or else in scale.
 	replicasPath string
 	scale        *unstructured.Unstructured
+	// item is set when replicasPath goes through a list. A write then needs the whole object.
+	item  string
+	whole *unstructured.Unstructured
 }
 
 func (t *liveTarget) state() targetState { return targetState{t.UID, t.Generation, t.replicas} }
 
 // read asks the API server, because a cached count could miss the latest edit.
 // It checks the administrator's list before it makes any request.
-func (ts *targets) read(ctx context.Context, cluster kube.Reader, namespace string, ref v1alpha1.TargetReference) (*liveTarget, error) {
+func (ts *targets) read(ctx context.Context, cluster kube.Reader, proxy *v1alpha1.ScaleProxy) (*liveTarget, error) {
+	namespace, ref := proxy.Namespace, proxy.Spec.TargetRef
 	listed, err := ts.entry(ref.GroupKind())
 	if err != nil {
 		return nil, err
@@ -88,8 +90,13 @@ func (ts *targets) read(ctx context.Context, cluster kube.Reader, namespace stri
 		return nil, err
 	}
 	t.resourceVersion = object.GetResourceVersion()
+	if _, inList := fields.ParseItemPath(t.replicasPath); !inList && proxy.Spec.Item != "" {
+		return nil, problemf(v1alpha1.ReasonNoReplicaCount,
+			"spec.item is set, but the count of %s is in no list: make a proxy without it, or ask the administrator for a replicasPath like .spec.nodeSets[name].count", ref)
+	}
 	if t.replicasPath != "" {
-		return t, t.readField(object)
+		t.item, t.whole = proxy.Spec.Item, object
+		return t, t.readField()
 	}
 	return t, t.readScale(ctx)
 }
@@ -136,15 +143,6 @@ func (t *liveTarget) scaleResource() schema.GroupResource {
 	return schema.GroupResource{Group: t.resource.Group, Resource: t.resource.Resource + "/scale"}
 }
 
-func (t *liveTarget) readField(object *unstructured.Unstructured) error {
-	count, isInteger := fields.At(object.Object, t.replicasPath).(int64)
-	if !isInteger || count < 0 || count > math.MaxInt32 {
-		return problemf(v1alpha1.ReasonNoReplicaCount, "%s has no count at %s: set that field once, to the whole number of replicas that it runs", t, t.replicasPath)
-	}
-	t.replicas = int32(count)
-	return nil
-}
-
 func (t *liveTarget) readScale(ctx context.Context) (err error) {
 	t.scale, err = t.client.Get(ctx, t.Name, metav1.GetOptions{}, "scale")
 	switch {
@@ -187,24 +185,9 @@ func (t *liveTarget) write(ctx context.Context, replicas int32) error {
 
 func (t *liveTarget) writeScale(ctx context.Context, replicas int64) error {
 	scale := t.scale.DeepCopy()
-	if err := fields.SetCount(scale.Object, kinds.SpecReplicas, replicas); err != nil {
+	if err := fields.Set(scale.Object, kinds.SpecReplicas, replicas); err != nil {
 		return err
 	}
 	_, err := t.client.Update(ctx, scale, metav1.UpdateOptions{FieldManager: controllerName}, "scale")
 	return explainDenial(err, t.scaleResource(), "update")
-}
-
-func (t *liveTarget) writeField(ctx context.Context, replicas int64) error {
-	var patch unstructured.Unstructured
-	patch.SetUID(t.UID)
-	patch.SetResourceVersion(t.resourceVersion)
-	if err := fields.SetCount(patch.Object, t.replicasPath, replicas); err != nil {
-		return err
-	}
-	body, err := json.Marshal(patch.Object)
-	if err != nil {
-		return err
-	}
-	_, err = t.client.Patch(ctx, t.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: controllerName})
-	return explainDenial(err, t.resource, "patch")
 }

@@ -66,6 +66,7 @@ scaleProxy:
   kinds: []
   #  - {group: example.com, kind: Database}
   #  - {group: example.com, kind: Redis, resource: redis, replicasPath: .spec.size}
+  #  - {group: example.com, kind: Search, resource: searches, replicasPath: ".spec.nodeSets[name].count"}
   replicaCount: 2
   resources:
     requests: {cpu: 20m, memory: 64Mi}

@@ -23,6 +23,8 @@ type Target struct {
 	Named, Ref kube.Reference
 	// Child picks one of several workloads. It starts as the ScaleProxy's spec.child.
 	Child *kube.Ref
+	// Item is the item of a list that the ScaleProxy scales, or "".
+	Item string
 }
 
 // Resolve looks through a ScaleProxy, and reads nothing else: the object need not exist.
@@ -31,7 +33,15 @@ func Resolve(ctx context.Context, cluster kube.Reader, namespace string, named k
 	if err != nil {
 		return nil, err
 	}
-	return &Target{cluster, namespace, named, ref, child}, nil
+	t := &Target{cluster: cluster, namespace: namespace, Named: named, Ref: ref, Child: child}
+	if ref != named {
+		proxy, err := cluster.Object(ctx, namespace, named)
+		if err != nil {
+			return nil, err
+		}
+		t.Item = proxy.Item
+	}
+	return t, nil
 }
 
 // Of resolves a ScaledObject's scale target.
@@ -39,12 +49,21 @@ func Of(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject) (*Target
 	return Resolve(ctx, cluster, o.Namespace, o.Target)
 }
 
-// Object returns the object behind any ScaleProxy.
+// Object returns the object behind any ScaleProxy. With an Item, its Replicas is that item's count.
 func (t *Target) Object(ctx context.Context) (*kube.Object, error) {
-	if t.Ref != t.Named {
-		return t.cluster.Except(kube.References).Object(ctx, t.namespace, t.Ref)
+	if t.Ref == t.Named {
+		return t.cluster.Object(ctx, t.namespace, t.Ref)
 	}
-	return t.cluster.Object(ctx, t.namespace, t.Ref)
+	behind, err := t.cluster.Except(kube.References).Object(ctx, t.namespace, t.Ref)
+	if err != nil || t.Item == "" {
+		return behind, err
+	}
+	narrowed := *behind
+	narrowed.Replicas, narrowed.StatusReplicas = nil, nil
+	if count, found := behind.ItemCounts[t.Item]; found {
+		narrowed.Replicas = &count
+	}
+	return &narrowed, nil
 }
 
 // Template returns the object whose pod template the target runs: its one workload,

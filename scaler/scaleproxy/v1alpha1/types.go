@@ -30,6 +30,8 @@ type ScaleProxy struct {
 }
 
 // ScaleProxySpec names the target, and holds the count that is asked of it.
+//
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.item) || has(self.item) && self.item == oldSelf.item",message="item is immutable: delete this ScaleProxy and create another, which scales nothing"
 type ScaleProxySpec struct {
 	// TargetRef is the resource to scale, in the proxy's namespace. The
 	// administrator must have listed its kind under scaleProxy.kinds.
@@ -52,6 +54,14 @@ type ScaleProxySpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^ *([A-Za-z][A-Za-z0-9.-]* */ *[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])? *)?$')",message="child must be kind/name, such as Deployment/db-router"
 	// +optional
 	Child string `json:"child,omitempty"`
+
+	// Item names the item whose count to scale, where the kind's replicasPath goes
+	// through a list, as .spec.nodeSets[name].count does.
+	//
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Item string `json:"item,omitempty"`
 }
 
 // TargetReference names an object in the proxy's namespace.
@@ -101,7 +111,7 @@ type ScaleProxyStatus struct {
 	// +optional
 	Selector string `json:"selector,omitempty"`
 
-	// Conditions are Ready and WorkloadFound.
+	// Conditions are Ready, WorkloadFound and WritesUndone.
 	//
 	// +listType=map
 	// +listMapKey=type
@@ -115,6 +125,8 @@ const (
 	ConditionReady = "Ready"
 	// ConditionWorkloadFound says that the selector is a workload's. Scaling on a total works without it.
 	ConditionWorkloadFound = "WorkloadFound"
+	// ConditionWritesUndone is there only while something else keeps changing the counts that the proxy writes.
+	ConditionWritesUndone = "WritesUndone"
 )
 
 // Reason is why a condition has its status.
@@ -140,6 +152,9 @@ const (
 	ReasonNoWorkload       Reason = "NoWorkload"
 	ReasonSeveralWorkloads Reason = "SeveralWorkloads"
 )
+
+// ReasonOtherWriter is the reason of WritesUndone.
+const ReasonOtherWriter Reason = "OtherWriter"
 
 // ScaleProxyList is a list of ScaleProxies.
 //

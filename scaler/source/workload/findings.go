@@ -35,7 +35,7 @@ func (t *trigger) check(ctx context.Context, request *source.Request, s *subject
 
 // checkChild reports one of several like children that is taken for the whole.
 func (t *trigger) checkChild(ctx context.Context, request *source.Request, s *subject) (reported bool) {
-	if s.read == nil || s.read.Child == nil || s.summed || len(s.workloads.All) != 1 {
+	if s.read == nil || s.read.Child == nil || s.read.Item != "" || s.summed || len(s.workloads.All) != 1 {
 		return false
 	}
 	root, child := s.workloads.Root, s.workloads.All[0]

@@ -82,6 +82,13 @@ spec:
                 - message: child must be kind/name, such as Deployment/db-router
                   rule: self.matches('^ *([A-Za-z][A-Za-z0-9.-]* */ *[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?
                     *)?$')
+              item:
+                description: |-
+                  Item names the item whose count to scale, where the kind's replicasPath goes
+                  through a list, as .spec.nodeSets[name].count does.
+                maxLength: 253
+                minLength: 1
+                type: string
               replicas:
                 description: |-
                   Replicas is the autoscaler's field: leave it out of manifests. It starts as a
@@ -129,11 +136,15 @@ spec:
             required:
             - targetRef
             type: object
+            x-kubernetes-validations:
+            - message: 'item is immutable: delete this ScaleProxy and create another,
+                which scales nothing'
+              rule: '!has(oldSelf.item) || has(self.item) && self.item == oldSelf.item'
           status:
             description: ScaleProxyStatus is what the controller last saw.
             properties:
               conditions:
-                description: Conditions are Ready and WorkloadFound.
+                description: Conditions are Ready, WorkloadFound and WritesUndone.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
