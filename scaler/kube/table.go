@@ -147,8 +147,8 @@ func shared[R Record, V any](t Table[R], key string, derive func() V) V {
 		value V
 		whole bool
 	}
-	if t.scope.Err() == nil {
-		if r := store.Memo(t.store, t.waiter, key, func() result { return result{derive(), t.scope.Err() == nil} }); r.whole {
+	if scope := t.scope; scope.Err() == nil {
+		if r := store.Memo(t.store, t.waiter, key, func() result { return result{derive(), scope.Err() == nil} }); r.whole {
 			return r.value
 		}
 	}
