@@ -30,8 +30,12 @@ func (e *Evidence) CheckPodsPerReplica(scaled *kube.Object, pods, stated int) {
 	replicas := int(*scaled.Replicas)
 	steady := scaled.StatusReplicas == nil || *scaled.StatusReplicas == *scaled.Replicas || *scaled.StatusReplicas == int64(pods)
 	if each := pods / replicas; steady && pods%replicas == 0 && each >= 1 && each != stated {
+		fix := fmt.Sprintf("# In the trigger's metadata:\npodsPerReplica: \"%d\"", each)
+		if scaled.StatusReplicas != nil && *scaled.StatusReplicas != *scaled.Replicas {
+			// A status that counts pods looks the same as one that is behind.
+			fix = "# If the count has just changed, wait for the pods to follow, and look again.\n" + fix
+		}
 		e.Warn("PodsPerReplica",
-			fmt.Sprintf("%s runs %d pods for a count of %d, but the trigger takes one replica to be %d, so it asks for the wrong count", scaled, pods, replicas, stated),
-			fmt.Sprintf("# In the trigger's metadata:\npodsPerReplica: \"%d\"", each))
+			fmt.Sprintf("%s runs %d pods for a count of %d, but the trigger takes one replica to be %d, so it asks for the wrong count", scaled, pods, replicas, stated), fix)
 	}
 }
