@@ -138,8 +138,10 @@ func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evid
 		return result, err
 	}
 	if reading.Gap != nil {
-		if reading.Gap.AtLeast, err = usable(reading.Gap.AtLeast); err != nil {
-			return result, err
+		for _, bound := range []*float64{&reading.Gap.AtLeast, &reading.Gap.AtMost} {
+			if *bound, err = usable(*bound); err != nil {
+				return result, err
+			}
 		}
 	}
 	answer, err := decide(ctx, e.readerFor(t.caller.Namespace, waiter), t, reading, evidence)

@@ -92,15 +92,15 @@ func (l *loop) bridge(reading source.Reading, tolerance float64, evidence *sourc
 	if l.object.HasFormula() {
 		return l.bridgeInFormula(reading)
 	}
-	least, most := gap.AtLeast/l.even(), reading.Value/l.even()
+	least, most := gap.AtLeast/l.even(), gap.AtMost/l.even()
 	switch {
 	case gap.AtLeast > 0 && present == 0,
 		least > 1+tolerance && l.asks(gap.AtLeast) > present && l.chooses(gap.AtLeast) >= present:
 		evidence.Stepf("the value is at least %s, which already asks for more than the present %d replicas", source.Number(gap.AtLeast), present)
 		return gap.AtLeast, nil
-	case gap.Kind == source.Bounded && most < 1-tolerance && l.chooses(reading.Value) < present && l.chooses(reading.Value) == l.asks(reading.Value):
-		evidence.Stepf("the value is at most %s, which still asks for fewer than the present %d replicas", source.Number(reading.Value), present)
-		return reading.Value, nil
+	case gap.Kind == source.Bounded && most < 1-tolerance && l.chooses(gap.AtMost) < present && l.chooses(gap.AtMost) == l.asks(gap.AtMost):
+		evidence.Stepf("the value is at most %s, which still asks for fewer than the present %d replicas", source.Number(gap.AtMost), present)
+		return gap.AtMost, nil
 	case gap.Kind == source.Faulty && (present == 0 || l.asks(gap.AtLeast) < present):
 		return 0, gap.Cause
 	}

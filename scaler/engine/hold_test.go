@@ -35,7 +35,7 @@ func (f fixed) Read(context.Context, *source.Request) (source.Reading, error) {
 }
 
 func gapOf(kind source.GapKind, atLeast, value float64) source.Reading {
-	return source.Reading{Value: value, Gap: &source.Gap{AtLeast: atLeast, Kind: kind, Cause: fault.NoData("a part is missing")}}
+	return source.Reading{Value: value, Gap: &source.Gap{AtLeast: atLeast, AtMost: value, Kind: kind, Cause: fault.NoData("a part is missing")}}
 }
 
 func running(replicas, pods int) string {

@@ -5,7 +5,9 @@ package source
 // answers it. Otherwise the engine holds the count, in the way that Kind says.
 type Gap struct {
 	AtLeast float64
-	Kind    GapKind
+	// AtMost is set only for the kind Bounded.
+	AtMost float64
+	Kind   GapKind
 	// Cause is a fault that says what is missing, and what to do if it lasts.
 	Cause error
 }
@@ -23,7 +25,7 @@ const (
 	// Estimated also has a fair estimate in Reading.Value. That is the answer
 	// where there is no count to hold, as in a formula.
 	Estimated
-	// Bounded has an upper bound in Reading.Value, which may lower the count.
+	// Bounded also has an upper bound in AtMost, which may lower the count.
 	Bounded
 )
 

@@ -21,7 +21,7 @@ type Source interface {
 	Parse(m *Metadata) Trigger
 }
 
-// Trigger is a parsed trigger. It is immutable, and read concurrently.
+// Trigger is a parsed trigger. It is read concurrently.
 type Trigger interface {
 	Spec() Spec
 	// Claims lists everything that Read needs from Request.Namespace. If that is not the

@@ -3,7 +3,6 @@ package custommetric
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -31,6 +31,8 @@ type trigger struct {
 	podsPerReplica int
 	zeroOnMissing  bool
 	target         float64
+
+	departures target.Departures
 }
 
 // namePattern is one path segment, and no glob. Google's adapter writes / as |.
@@ -82,21 +84,23 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 	}
 	samples, err := request.Cluster.CustomMetric(ctx, query)
 	switch {
-	case errors.Is(err, kube.ErrAbsenceUnconfirmed) && t.object == nil && t.selectsNoPod(ctx, request):
-		request.Evidence.Stepf("no pod matches podSelector, which onMissing reads as 0")
-		return source.Reading{At: request.Cluster.Now()}, nil
+	case t.object == nil:
+		return t.readPods(ctx, request, samples, err)
 	case err != nil:
 		return source.Reading{}, err
-	case len(samples) == 0 && t.zeroOnMissing:
-		request.Evidence.Stepf("no sample, which onMissing reads as 0")
-		return source.Reading{At: request.Cluster.Now()}, nil
 	case len(samples) == 0:
-		return source.Reading{}, fault.NoData("there is no custom metric %s: check the names and the namespace that the adapter files it under, or set onMissing: zero if none means no load", t.describe(request))
-	case t.object == nil:
-		return t.sumPods(ctx, request, samples)
-	default:
-		return t.sum(request, samples)
+		return t.absent(request)
 	}
+	return t.sum(request, samples)
+}
+
+// absent is the reading for no sample at all.
+func (t *trigger) absent(request *source.Request) (source.Reading, error) {
+	if !t.zeroOnMissing {
+		return source.Reading{}, fault.NoData("there is no custom metric %s: check the names and the namespace that the adapter files it under, or set onMissing: zero if none means no load", t.describe(request))
+	}
+	request.Evidence.Stepf("no sample, which onMissing reads as 0")
+	return source.Reading{At: request.Cluster.Now()}, nil
 }
 
 func (t *trigger) describe(request *source.Request) string {

@@ -153,4 +153,11 @@ func TestPodsWithNoUsableSampleAtAll(t *testing.T) {
 	noData("no custom metric").check(t, read(t, keys{"podSelector": "app=web"}, running))
 	outcome{}.check(t, read(t, zero, running))
 	noData("older than").check(t, read(t, zero, running, sample("Pod/a", "5", time.Hour)))
+
+	scaled := fixture.Deployment{Name: "web", Namespace: "shop", Replicas: 3}.String() + fixture.ScaledObject{Name: "web", Namespace: "shop"}.String()
+	for _, young := range []string{pod("a", "", "Running", "True", time.Minute), pod("a", "", "Pending", "False", time.Hour)} {
+		outcome{value: 300}.check(t, read(t, keys{"podSelector": "app=web"}, young, scaled))
+		outcome{value: 300}.check(t, read(t, zero, young, scaled))
+		outcome{}.check(t, read(t, zero, young)) // With no count to hold.
+	}
 }

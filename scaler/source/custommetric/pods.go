@@ -1,8 +1,11 @@
 package custommetric
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/target"
@@ -10,21 +13,62 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// selectsNoPod reports that there is no running pod whose sample the adapter could have missed.
-func (t *trigger) selectsNoPod(ctx context.Context, request *source.Request) bool {
+// readPods takes the adapter's answer, or its failure, for the pods of podSelector.
+func (t *trigger) readPods(ctx context.Context, request *source.Request, samples []kube.MetricSample, failure error) (source.Reading, error) {
 	table, err := request.Cluster.Except(kube.PodCounts).Pods(ctx)
-	return err == nil && !slices.ContainsFunc(table.Select(request.Namespace, t.pods), func(pod *kube.Pod) bool { return !pod.Deleting && !pod.Finished })
+	if err != nil {
+		return source.Reading{}, cmp.Or(failure, err)
+	}
+	now := request.Cluster.Now()
+	running := slices.DeleteFunc(table.Select(request.Namespace, t.pods), func(pod *kube.Pod) bool { return pod.Deleting || pod.Finished })
+	ready, established := 0, 0
+	for _, pod := range running {
+		if pod.Ready {
+			ready++
+		}
+		if pod.WasReady && !t.isNew(pod, now) {
+			established++
+		}
+	}
+	if !request.Cluster.Recorded() {
+		t.departures.Note(now, ready, t.maxAge)
+	}
+
+	switch {
+	case errors.Is(failure, kube.ErrAbsenceUnconfirmed) && len(running) == 0:
+		request.Evidence.Stepf("no pod matches podSelector, which onMissing reads as 0")
+		return source.Reading{At: now}, nil
+	case failure != nil:
+		return source.Reading{}, failure
+	case len(samples) > 0:
+		return t.sumPods(ctx, request, running, samples)
+	case len(running) == 0 || established > 0:
+		return t.absent(request)
+	}
+	// A quick rollout replaces every pod before any of the new ones has a sample.
+	request.Evidence.Stepf("all %d pods are too new to have a sample", len(running))
+	gap := &source.Gap{Kind: source.Routine, Cause: t.partial(request, len(running), len(running))}
+	if t.zeroOnMissing {
+		gap.Kind = source.Estimated
+	}
+	return source.Reading{At: now, Gap: gap}, nil
+}
+
+// isNew reports a pod that has turned Ready too recently to need a sample.
+func (t *trigger) isNew(pod *kube.Pod, now time.Time) bool {
+	return pod.Ready && now.Sub(pod.ReadyChanged()) <= t.maxAge
+}
+
+func (t *trigger) partial(request *source.Request, missing, pods int) error {
+	return fault.NoData("custom metric %s is partial, with no fresh sample for %d of %d pods: check that every pod exports it (0 when idle) and is scraped, or narrow podSelector",
+		t.describe(request), missing, pods)
 }
 
 // sumPods checks the adapter's answer against the pods that exist. An adapter
 // silently omits a pod that has no sample, and the smaller sum would scale down.
 //
 // The grant covers only the metric, so nothing here names a pod that the adapter did not.
-func (t *trigger) sumPods(ctx context.Context, request *source.Request, samples []kube.MetricSample) (source.Reading, error) {
-	table, err := request.Cluster.Except(kube.PodCounts).Pods(ctx)
-	if err != nil {
-		return source.Reading{}, err
-	}
+func (t *trigger) sumPods(ctx context.Context, request *source.Request, running []*kube.Pod, samples []kube.MetricSample) (source.Reading, error) {
 	fresh := make([]kube.MetricSample, 0, len(samples))
 	sampled := make(map[string]bool, len(samples))
 	busiest := 0.0
@@ -43,15 +87,11 @@ func (t *trigger) sumPods(ctx context.Context, request *source.Request, samples 
 		return source.Reading{}, err
 	}
 
-	var running []*kube.Pod
 	var starting, silent int
-	for _, pod := range table.Select(request.Namespace, t.pods) {
-		if pod.Deleting || pod.Finished {
-			continue
-		}
-		switch running = append(running, pod); {
+	for _, pod := range running {
+		switch {
 		case sampled[pod.Name], !pod.WasReady:
-		case pod.Ready && request.Cluster.Now().Sub(pod.ReadyChanged()) <= t.maxAge:
+		case t.isNew(pod, request.Cluster.Now()):
 			starting++
 		default:
 			silent++
@@ -62,17 +102,23 @@ func (t *trigger) sumPods(ctx context.Context, request *source.Request, samples 
 	if reading.Value /= perReplica; perReplica > 1 {
 		request.Evidence.Stepf("with %d pods to a replica, that is %s", t.podsPerReplica, source.Number(reading.Value))
 	}
-	if silent == 0 && starting == 0 {
+	departed := t.departures.Since(reading.At)
+	gap := source.Gap{AtLeast: reading.Value, Kind: source.Bounded}
+	switch {
+	case starting+silent > 0:
+		request.Evidence.Stepf("%d pods are too new to have a sample, and %d others have none", starting, silent)
+		gap.Cause = t.partial(request, starting+silent, starting+silent+len(sampled))
+		if gap.Kind = source.Faulty; silent == 0 {
+			gap.Kind = source.KindOfNewPods(starting, len(sampled), source.Routine)
+			reading.Value += float64(starting) * max(t.target, busiest) / perReplica
+		}
+	case departed > 0:
+		gap.Cause = fault.NoData("%d pods have stopped since the others' samples were taken: wait for the next samples", departed)
+	default:
 		return reading, nil
 	}
-
-	request.Evidence.Stepf("%d pods are too new to have a sample, and %d others have none", starting, silent)
-	reading.Gap = &source.Gap{AtLeast: reading.Value, Kind: source.Faulty, Cause: fault.NoData(
-		"custom metric %s is partial, with no fresh sample for %d of %d pods: check that every pod exports it (0 when idle) and is scraped, or narrow podSelector",
-		t.describe(request), starting+silent, starting+silent+len(sampled))}
-	if silent == 0 {
-		reading.Gap.Kind = source.KindOfNewPods(starting, len(sampled), source.Routine)
-		reading.Value += float64(starting) * max(t.target, busiest) / perReplica
+	if reading.Gap = &gap; gap.Kind == source.Bounded {
+		gap.AtMost = reading.Value + float64(departed)*busiest/perReplica
 	}
 	return reading, nil
 }

@@ -50,6 +50,9 @@ func (t *trigger) explain(l load, sum tally, evidence *source.Evidence) {
 	if l.missing() > 0 {
 		evidence.Stepf("%d of %d desired pods are not measured; at the target, they would make it %s", l.missing(), l.desired, number(l.estimate()))
 	}
+	if l.departed > 0 {
+		evidence.Stepf("%d pods have stopped since the samples were taken, and their load may not show yet", l.departed)
+	}
 	if t.podsPerReplica > 1 {
 		evidence.Stepf("with %d pods to a replica, that is %s", t.podsPerReplica, number(l.estimate()/float64(t.podsPerReplica)))
 	}

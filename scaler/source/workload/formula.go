@@ -14,6 +14,8 @@ type load struct {
 	measured, desired int
 	// These are Ready, and so carry load, but have no usable sample.
 	starting, unsampled int
+	// departed is the number of pods that have stopped serving since the samples were taken.
+	departed int
 	// resident says that usage does not add up across surge and canary pods.
 	resident bool
 	// band is how far above its target resident usage may be, as a fraction.
@@ -46,13 +48,16 @@ func (l load) estimate() float64 {
 	return max(demand, min(demand+l.target*float64(l.missing()), l.target*float64(l.desired)))
 }
 
-// upperBound also assumes that each starting pod is as busy as the busiest.
+// upperBound also assumes that each starting or departed pod is as busy as the busiest.
 func (l load) upperBound() float64 {
+	bound := l.estimate() + float64(l.departed)*l.busiest
 	if l.resident {
-		return l.estimate()
+		// Idle canaries lower the mean, but take no memory off the pods that serve.
+		busiest := min(l.busiest*float64(l.desired), l.perPod*float64(l.measured))
+		return bound + max(0, busiest-l.demand())
 	}
 	surge := max(0, l.starting-l.missing())
-	return l.estimate() + float64(l.starting)*max(0, l.busiest-l.target) + float64(surge)*l.target
+	return bound + float64(l.starting)*max(0, l.busiest-l.target) + float64(surge)*l.target
 }
 
 // gapKind says whether the pods that were not measured can hide load. A pod that is

@@ -22,6 +22,15 @@ type group struct {
 	revisions map[*kube.Object]*replicaSet
 }
 
+func (g *group) readyPods() (count int) {
+	for _, pod := range g.pods {
+		if pod.Ready {
+			count++
+		}
+	}
+	return count
+}
+
 func (t *trigger) gather(ctx context.Context, request *source.Request, s *subject) (*group, error) {
 	table, err := request.Cluster.Pods(ctx)
 	if err != nil {

@@ -42,6 +42,9 @@ func (t *trigger) perPod(s tally) float64 {
 
 func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *group) (source.Reading, error) {
 	now, evidence := request.Cluster.Now(), request.Evidence
+	if !request.Cluster.Recorded() {
+		t.departures.Note(now, g.readyPods(), t.maxSampleAge)
+	}
 	if g.desired == 0 {
 		evidence.Stepf("no replicas are wanted, which reads 0")
 		return source.Reading{At: now}, nil
@@ -60,7 +63,7 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 		l.band = max(memoryBand, target.ToleranceOf(g.scaledBy.Advanced.HPA.Behavior).Up)
 	}
 	var sum tally
-	oldest, overdue := now, ""
+	oldest, earliestWindow, overdue := now, now, ""
 	for _, pod := range g.pods {
 		sample, sampled := samples[pod.Name]
 		reason := t.unmeasured(pod.Pod, sample, sampled, now)
@@ -85,6 +88,9 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 		if sample.At.Before(oldest) {
 			oldest = sample.At
 		}
+		if began := sample.At.Add(-sample.Window); began.Before(earliestWindow) {
+			earliestWindow = began
+		}
 		if evidence != nil {
 			evidence.Count(pod.Name, t.describe(usage, requests))
 			g.noteRevision(pod, usage, requests)
@@ -99,7 +105,7 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 			fmt.Sprintf("%d pods, such as %s, have long been Ready and have no usable sample, so the count can rise but not fall", l.unsampled, overdue),
 			"# Check metrics-server, and the kubelet of that pod's node:\nkubectl top pod -n "+request.Namespace)
 	}
-	l.measured, l.perPod = sum.pods, t.perPod(sum)
+	l.measured, l.perPod, l.departed = sum.pods, t.perPod(sum), t.departures.Since(earliestWindow)
 	t.explain(l, sum, evidence)
 	reading := t.readingOf(l, g.scaledBy != nil)
 	reading.At = oldest
@@ -117,13 +123,15 @@ func (t *trigger) readingOf(l load, ownTarget bool) source.Reading {
 		gap.AtLeast, gap.Kind, gap.Cause = 0, source.Estimated, errOnTarget
 	case unmeasured > 0:
 		gap.Cause = fault.NoData("%d of %d pods have no usable sample: if that lasts, see why with farscale explain", unmeasured, unmeasured+l.measured)
+	case l.departed > 0:
+		gap.Cause = fault.NoData("%d pods have stopped since the others' samples were taken: wait for the next samples", l.departed)
 	case ownTarget && l.resident:
 		gap.Cause = errOnTarget
 	default:
 		return reading
 	}
 	if reading.Gap = &gap; gap.Kind == source.Bounded {
-		reading.Value = l.upperBound() / perReplica
+		gap.AtMost = l.upperBound() / perReplica
 	}
 	return reading
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
@@ -42,6 +43,8 @@ type trigger struct {
 	container      string
 	warmup         time.Duration
 	podsPerReplica int
+
+	departures target.Departures
 }
 
 // Parse implements source.Source.
