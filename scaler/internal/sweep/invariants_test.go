@@ -23,7 +23,6 @@ type judge struct {
 	hpaTolerance, tolerance float64
 	// mayHoldByError says that the user has left a tolerance on the HPA, with which no number holds a surge.
 	mayHoldByError bool
-	most           int32
 
 	// recent has the loads that the samples or the HPA's window may still remember.
 	recent    []moment
@@ -37,12 +36,12 @@ type moment struct {
 }
 
 func newJudge(w *world, object *autoscaler.ScaledObject) *judge {
-	j := &judge{world: w, hpaTolerance: object.HPA(w.cluster()).Up.Tolerance, most: object.MaxReplicas()}
+	j := &judge{world: w, hpaTolerance: object.HPA(w.cluster()).Up.Tolerance}
 	own, _ := source.ParseQuantity(object.Triggers[0].Metadata["tolerance"]) // Unset is 0.
 	if j.tolerance = max(j.hpaTolerance, own); w.Signal.isMemory() {
 		j.tolerance = max(j.tolerance, memoryBand)
 	}
-	j.mayHoldByError = j.hpaTolerance > 0 && j.most > 10
+	j.mayHoldByError = j.hpaTolerance > 0 && w.Most > 10
 	return j
 }
 
@@ -85,7 +84,7 @@ func (j *judge) decided(d autoscaler.Decision, before autoscaler.Counts, err err
 }
 
 func (j *judge) overloaded(c autoscaler.Counts) bool {
-	return c.Spec > 0 && c.Spec < j.most && j.data.seen > float64(c.Spec)*(1+j.tolerance)+rounding
+	return c.Spec > 0 && c.Spec < j.Most && j.data.seen > float64(c.Spec)*(1+j.tolerance)+rounding
 }
 
 // bounds returns how far the count may fall and rise now.
@@ -120,7 +119,7 @@ func (j *judge) bounds(d autoscaler.Decision, c autoscaler.Counts) (low, high in
 	for _, m := range j.recent {
 		low, high = min(low, m.low), max(high, m.high)
 	}
-	return low, high
+	return min(low, j.Most), high
 }
 
 // settled checks the count once it has stayed the same for longer than anything is remembered.
@@ -129,7 +128,7 @@ func (j *judge) settled() {
 		return // Every count is on target, and bounds has seen to it that none but a fallback moved it.
 	}
 	low, high := j.band(j.LaterLoad, j.tolerance)
-	if count := j.target.replicas; j.Load > 0 && (count < min(low, j.most) || count > high) {
+	if count := j.target.replicas; j.Load > 0 && (count < min(low, j.Most) || count > high) {
 		j.failf("the count has settled at %d, outside %d to %d", count, low, high)
 	}
 }

@@ -43,6 +43,8 @@ type apiServer struct {
 	*scenario
 	view  *kube.Simulated
 	epoch time.Time
+	// unread says that no engine reads the view, so the pods need not be written.
+	unread bool
 	// written holds the spec and status counts that each object was last written with.
 	written map[string][2]int
 	// shards is the number of StatefulSets below the sharded resource.
@@ -89,7 +91,7 @@ func (a *apiServer) showsPodsOf(w *workload) bool {
 }
 
 func (a *apiServer) podChanged(w *workload, p *pod) {
-	if !a.showsPodsOf(w) {
+	if a.unread || !a.showsPodsOf(w) {
 		return
 	}
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: p.name, UID: types.UID(p.name)}

@@ -57,7 +57,7 @@ func run(t *testing.T, s scenario, object keda.Manifest) (result outcome) {
 		cfg.Prometheus = []config.Prometheus{{Name: "main", URL: server.URL}}
 	}
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(&s, prometheus)
+		w := newWorld(&s, newAPIServer(&s), prometheus)
 		scaled := &scaledByKEDA{
 			scaledWorld: scaledWorld{world: w}, t: t, engine: enginetest.New(t, w.api.view, cfg),
 			caller: source.Caller{Namespace: namespace, Name: object.Metadata.Name, Metadata: object.Spec.Triggers[0].Metadata},

@@ -11,9 +11,6 @@ import (
 	"github.com/farscale/farscale/scaler/kube"
 )
 
-// maxReplicas is far above every right count, so that a runaway shows.
-const maxReplicas = 4 * largest
-
 var (
 	percent = strconv.Itoa(targetPercent)
 	value   = strconv.Itoa(targetValue)
@@ -54,7 +51,7 @@ func (s *scenario) scaledObject() keda.Manifest {
 	var m keda.Manifest
 	m.APIVersion, m.Kind = kube.ScaledObjectKind.Group+"/v1alpha1", kube.ScaledObjectKind.Kind
 	m.Metadata.Namespace, m.Metadata.Name = namespace, targetName
-	m.Spec.ScaleTargetRef, m.Spec.MinReplicaCount, m.Spec.MaxReplicaCount = s.scaleTarget(), 1, new(int32(maxReplicas))
+	m.Spec.ScaleTargetRef, m.Spec.MinReplicaCount, m.Spec.MaxReplicaCount = s.scaleTarget(), 1, &s.Most
 	m.Spec.Advanced.HPA.Behavior = s.behavior()
 	if s.Fallback > 0 {
 		m.Spec.Fallback = &keda.Fallback{FailureThreshold: 3, Replicas: s.Fallback}

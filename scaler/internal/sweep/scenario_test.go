@@ -3,6 +3,7 @@
 package sweep
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -14,7 +15,11 @@ const tick = 15 * time.Second
 // The trouble of every scenario begins after a few calm readings.
 const troubleBegins = 3 * tick
 
-const largest = 500
+const (
+	largest = 500
+	// farAbove is a maximum at which a runaway shows.
+	farAbove = 4 * largest
+)
 
 // scenario is one workload's story: a steady load, some trouble, and then calm until the count settles.
 // Its fields are exported so that a failure prints them readably.
@@ -45,6 +50,8 @@ type scenario struct {
 	Tolerance tolerance
 	// Window is the HPA's scale-down stabilisation.
 	Window time.Duration
+	// Most is maxReplicaCount.
+	Most int32
 	// Fallback is KEDA's static fallback, or 0 for none.
 	Fallback int32
 	// ToZero sets a minimum of 0 and a short cooldown. KEDA then loses the race at every failing poll.
@@ -140,7 +147,7 @@ func draw(signal signal, seed uint64) scenario {
 	}
 	random := rand.New(rand.NewPCG(seed, stream))
 	s := scenario{
-		Seed: seed, Signal: signal, PodsPerReplica: 1,
+		Seed: seed, Signal: signal, PodsPerReplica: 1, Most: farAbove,
 		Kind:         pick(random, deployment, deployment, deployment, rollout, rollout, rollout, statefulSet, sharded),
 		Startup:      pick(random, tick, tick, 2*tick, 4*tick, 4*time.Minute),
 		SampleLag:    pick(random, 0, tick, 2*tick, 3*tick),
@@ -158,7 +165,9 @@ func draw(signal signal, seed uint64) scenario {
 	if random.IntN(40) == 0 {
 		most = pick(random, 120.0, 120, largest)
 	}
-	s.Load = most * (0.2 + 0.8*random.Float64())
+	if s.Load = most * (0.2 + 0.8*random.Float64()); seed == 0 {
+		s.Load = largest - 0.5
+	}
 	s.Start = int32(min(math.Ceil(s.Load*pick(random, 0.3, 0.93, 1, 1, 1, 1.07, 2)), largest))
 	s.LaterLoad = min(s.Load*pick(random, 0.3, 0.85, 1, 1, 1, 1.2, 2.5), largest)
 	if random.IntN(4) == 0 {
@@ -203,6 +212,15 @@ func draw(signal signal, seed uint64) scenario {
 	if s.ToZero && canSleep && random.IntN(3) == 0 {
 		s.Start, s.Load, s.LaterLoad, s.Fallback = 0, 0, 0, 0 // A fallback wakes a sleeping target by design.
 	}
+	return s
+}
+
+// withDefaults completes a scenario that was written by hand.
+func (s scenario) withDefaults() scenario {
+	s.Kind, s.PodsPerReplica, s.Most = cmp.Or(s.Kind, deployment), 1, cmp.Or(s.Most, farAbove)
+	s.Load = cmp.Or(s.Load, float64(s.Start))
+	s.LaterLoad = cmp.Or(s.LaterLoad, s.Load)
+	s.Startup, s.Window, s.TroubleLasts = cmp.Or(s.Startup, tick), cmp.Or(s.Window, 5*time.Minute), cmp.Or(s.TroubleLasts, 7*time.Minute)
 	return s
 }
 

@@ -65,8 +65,8 @@ type data struct {
 	broken bool
 }
 
-func newWorld(s *scenario, prometheus *fakePrometheus) *world {
-	w := &world{scenario: s, api: newAPIServer(s), prometheus: prometheus, random: rand.New(rand.NewPCG(s.Seed, 0))}
+func newWorld(s *scenario, api *apiServer, prometheus *fakePrometheus) *world {
+	w := &world{scenario: s, api: api, prometheus: prometheus, random: rand.New(rand.NewPCG(s.Seed, 0))}
 	w.target = newWorkload(s, targetName, s.Kind, s.PodsPerReplica, s.Start, w.api)
 	w.measured = w.target
 	if s.Signal == leaderCPU || s.Signal == leaderReplicas {
