@@ -2,13 +2,12 @@ package diagnose
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/autoscaler"
@@ -17,7 +16,7 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// decide follows KEDA, which pauses, wakes and idles the target, and then the HPA.
+// decide puts into words what the model says of KEDA, and then of the HPA.
 // It returns nil when the count cannot be known.
 func (x *explanation) decide() *int32 {
 	o, t := x.object, x.target
@@ -44,8 +43,8 @@ func (x *explanation) decide() *int32 {
 	if x.noteOtherScalers(); len(x.readings) == 0 {
 		return nil
 	}
-	h := x.hpa()
-	start, settled := x.wakeOrRest(h)
+	h, c := x.hpa(), autoscaler.Counts{ReadyPods: *cmp.Or(readyPods, new(int32(0)))}
+	start, settled := x.wakeOrRest(h, c)
 	if settled {
 		return start
 	}
@@ -59,7 +58,6 @@ func (x *explanation) decide() *int32 {
 		return nil
 	}
 
-	c := autoscaler.Counts{ReadyPods: *cmp.Or(readyPods, new(int32(0)))}
 	if start == nil {
 		return x.fromUnknownCount(h, c)
 	}
@@ -71,24 +69,32 @@ func (x *explanation) decide() *int32 {
 	return new(x.follow(h, c))
 }
 
+// model returns KEDA's rules for the ScaledObject.
+func (x *explanation) model() *autoscaler.ScaledObject {
+	return &autoscaler.ScaledObject{Settings: x.object.Settings, Annotations: x.object.Annotations, Triggers: x.object.Triggers}
+}
+
 // stopped reports what keeps KEDA from acting at all.
 func (x *explanation) stopped() (count *int32, stopped bool) {
 	o, t := x.object, x.target
-	text, pinned := o.Annotations[keda.PausedReplicas]
-	pin, err := strconv.ParseInt(text, 10, 32)
+	pause, pinned := x.model().Pause()
+	bounds := x.model().CheckBounds()
 	switch {
 	case t.noScale || t.missing != nil && !o.HandWritten():
 		x.stepf("KEDA cannot scale %s, and makes no HPA", o.ScaleTargetRef)
-	case o.MinReplicaCount > o.MaxReplicas():
+	case errors.Is(bounds, autoscaler.ErrMinAboveMax):
 		x.find(source.Error, "InvalidBounds", inSpec(fmt.Sprintf("maxReplicaCount: %d", o.MinReplicaCount)),
 			"minReplicaCount %d is above maxReplicaCount %d, so KEDA refuses the ScaledObject", o.MinReplicaCount, o.MaxReplicas())
-	case pinned && err == nil:
-		x.stepf("%s pins the count at %d", keda.PausedReplicas, pin)
-		return new(int32(pin)), true
-	case pinned:
-		x.stepf("%s is %s, which is no count, so KEDA does nothing", keda.PausedReplicas, fault.Quote(text))
-	case o.Annotations.On(keda.Paused):
-		x.stepf("%s keeps the count as it is", keda.Paused)
+	case errors.Is(bounds, autoscaler.ErrIdleNotBelowMin):
+		x.find(source.Error, "InvalidBounds", inSpec(fmt.Sprintf("minReplicaCount: %d\n  idleReplicaCount: null", min(*o.IdleReplicaCount, o.MaxReplicas()))),
+			"idleReplicaCount %d is not below minReplicaCount %d, so KEDA refuses the ScaledObject", *o.IdleReplicaCount, o.MinReplicaCount)
+	case pinned != nil:
+		x.stepf("%s pins the count at %d", pause, *pinned)
+		return pinned, true
+	case pause == keda.PausedReplicas:
+		x.stepf("%s is %s, which is no count, so KEDA does nothing", pause, fault.Quote(o.Annotations[pause]))
+	case pause != "":
+		x.stepf("%s keeps the count as it is", pause)
 	case slices.ContainsFunc(x.readings, (*reading).typeIsRefused):
 		x.stepf("KEDA refuses the metricType, and makes no HPA")
 	case t.Object != nil && t.replicas == nil && !t.Object.HandWritten() && (t.defined != nil || t.Behind != nil):
@@ -126,72 +132,70 @@ func (x *explanation) noteLastChoice() {
 
 // hpa returns the HPA that KEDA makes, without its metrics.
 func (x *explanation) hpa() autoscaler.HPA {
-	o := x.object
-	behavior := o.Advanced.HPA.Behavior
-	if o.Annotations.On(keda.PausedScaleIn) || o.Annotations.On(keda.PausedScaleOut) {
-		behavior = cmp.Or(behavior, &autoscalingv2.HorizontalPodAutoscalerBehavior{})
-	}
-	h := autoscaler.HPA{Min: max(o.MinReplicaCount, 1), Max: o.MaxReplicas()}
-	h.Up, h.Down = autoscaler.RulesOf(behavior)
-	if x.toleranceIsDropped() {
-		h.Up.Tolerance, h.Down.Tolerance = autoscaler.DefaultTolerance, autoscaler.DefaultTolerance
-	}
-	if o.Annotations.On(keda.PausedScaleOut) {
-		h.Up.Select = autoscalingv2.DisabledPolicySelect
-	}
-	if o.Annotations.On(keda.PausedScaleIn) {
-		h.Down.Select = autoscalingv2.DisabledPolicySelect
-	}
-	return h
+	return x.model().HPA(autoscaler.Cluster{DropsTolerance: x.toleranceIsDropped()})
 }
 
 // toleranceIsDropped reports an API server without the gate HPAConfigurableTolerance,
-// which takes the field out of the HPA in silence.
+// which removes the field from the HPA without an error.
 func (x *explanation) toleranceIsDropped() bool {
 	return target.HasTolerance(x.object.Advanced.HPA.Behavior) && !x.object.HandWritten() && x.own != nil && !x.own.HasTolerance
 }
 
-// wakeOrRest is KEDA's part. It returns the count from which the HPA goes on, or the settled one.
-func (x *explanation) wakeOrRest(h autoscaler.HPA) (count *int32, settled bool) {
-	o, now := x.object, x.target.replicas
-	failing := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.err != nil })
-	active := slices.ContainsFunc(x.readings, func(r *reading) bool { return r.Active }) || failing && o.FallsBack() || o.Annotations.On(keda.ForceActivation)
-	resting, rests := o.InactiveCount()
-
+// wakeOrRest tells KEDA's part. It returns the count from which the HPA goes on,
+// or the final count if the HPA has no part.
+func (x *explanation) wakeOrRest(h autoscaler.HPA, c autoscaler.Counts) (count *int32, settled bool) {
+	now := x.target.replicas
+	// An unknown count is taken for a high one, which KEDA can only lower.
+	current := *cmp.Or(now, new(int32(math.MaxInt32)))
+	next, reason := x.model().React(current, x.activity(c))
 	switch {
-	case !active && !failing && rests && (now == nil || *now > resting && !o.Annotations.On(keda.PausedScaleIn)):
-		x.stepf("no trigger of farscale's is active, so KEDA scales to %d after a cooldown of %s", resting, short(o.Cooldown()))
-		return &resting, true
+	case reason == autoscaler.Deactivated:
+		x.stepf("no trigger of farscale's is active, so KEDA scales to %d after a cooldown of %s", next, short(x.object.Cooldown()))
+		return &next, true
+	case now == nil && reason == autoscaler.Paused:
+		x.stepf("no trigger of farscale's is active, but %s keeps the current count, which is unknown", keda.PausedScaleIn)
+		return nil, true
 	case now == nil:
 		return nil, false
-	case *now == 0 && active && o.Annotations.On(keda.PausedScaleOut):
+	case next == 0 && reason == autoscaler.Paused:
 		x.stepf("%s keeps the target at 0", keda.PausedScaleOut)
 		return now, true
-	case *now == 0 && !active && (rests || failing):
+	case next == 0:
 		x.stepf("no trigger of farscale's is active, so the target stays at 0")
 		return now, true
-	case *now == 0:
-		x.stepf("KEDA wakes the target, from 0 to %d", h.Min)
-		return &h.Min, false
-	case *now != h.Bound(*now):
-		x.stepf("%d is outside the bounds of %d to %d, so the count first goes to %d", *now, h.Min, h.Max, h.Bound(*now))
-		return new(h.Bound(*now)), false
+	case current == 0:
+		x.stepf("KEDA wakes the target, from 0 to %d", next)
+		return &next, false
+	case current != h.Bound(current):
+		x.stepf("%d is outside the bounds of %d to %d, so the count first goes to %d", current, h.Min, h.Max, h.Bound(current))
+		return new(h.Bound(current)), false
 	}
 	return now, false
 }
 
-// metrics returns what the HPA gets for each reading, once any fallback has started.
+// lasting returns what the HPA gets for a reading, once any fallback has started.
+func (x *explanation) lasting(r *reading, c autoscaler.Counts) (m autoscaler.Metric, fallback bool) {
+	m = r.metric()
+	m.Failed = r.err != nil
+	return x.model().Lasting(m, c)
+}
+
+// activity returns what KEDA's polls find, once any fallback has started.
+func (x *explanation) activity(c autoscaler.Counts) (a autoscaler.Activity) {
+	for _, r := range x.readings {
+		m, fallback := x.lasting(r, c)
+		a.Active, a.Failing = a.Active || r.Active || fallback, a.Failing || m.Failed
+	}
+	return a
+}
+
+// metrics returns the HPA's metrics, and tells of each fallback.
 func (x *explanation) metrics(c autoscaler.Counts) []autoscaler.Metric {
 	metrics := make([]autoscaler.Metric, len(x.readings))
 	for i, r := range x.readings {
-		m := r.metric()
-		m.Failed = r.err != nil && (!x.object.FallsBack() || m.PerReadyPod && c.ReadyPods == 0)
-		if f := x.object.Fallback; r.err != nil && !m.Failed {
-			count := f.Count(c.Spec)
-			x.stepf("%s fails, so after %d failures in a row KEDA's fallback asks for %d", r, f.FailureThreshold+1, count)
-			if m.Value = m.Target * float64(count); m.PerReadyPod {
-				m.Value = float64(int64(m.Value / float64(c.ReadyPods)))
-			}
+		m, fallback := x.lasting(r, c)
+		if f := x.object.Fallback; fallback {
+			x.stepf("%s fails, so after %d failures in a row KEDA's fallback asks for %d", r, f.FailureThreshold+1, f.Count(c.Spec))
 		}
 		metrics[i] = m
 	}

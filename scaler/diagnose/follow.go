@@ -8,35 +8,33 @@ import (
 	"strings"
 	"time"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-
 	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// follow returns the HPA's count, and tells its way there.
+// follow returns the count at which the HPA settles, and tells how it gets there.
 func (x *explanation) follow(h autoscaler.HPA, c autoscaler.Counts) int32 {
 	p := h.Propose(c)
 	x.tellProposal(h, c, p)
 	path := h.Settle(c)
 	final, want := path[len(path)-1], h.Bound(p.Count)
 
-	d, verb, paused := h.Up, "up", keda.PausedScaleOut
+	rules, verb, paused := h.Up, "up", keda.PausedScaleOut
 	if want < c.Spec {
-		d, verb, paused = h.Down, "down", keda.PausedScaleIn
+		rules, verb, paused = h.Down, "down", keda.PausedScaleIn
 	}
 	switch {
 	case want == c.Spec:
-	case d.Select == autoscalingv2.DisabledPolicySelect && x.object.Annotations.On(paused):
+	case rules.Disabled() && x.object.Annotations.On(paused):
 		x.stepf("%s forbids scaling %s, so the count stays at %d", paused, verb, final)
-	case d.Select == autoscalingv2.DisabledPolicySelect:
+	case rules.Disabled():
 		x.stepf("selectPolicy Disabled forbids scaling %s, so the count stays at %d", verb, final)
 	default:
-		if d.Window == nil {
+		if rules.Window == nil {
 			x.stepf("the HPA scales down once its stabilisation window has passed (5m by default)")
-		} else if *d.Window > 0 {
-			x.stepf("the HPA scales %s once its stabilisation window of %s has passed", verb, short(time.Duration(*d.Window)*time.Second))
+		} else if *rules.Window > 0 {
+			x.stepf("the HPA scales %s once its stabilisation window of %s has passed", verb, short(time.Duration(*rules.Window)*time.Second))
 		}
 		if final != want {
 			x.stepf("the scaling policy goes %s, and stops there, within the tolerance of %d, unless status.replicas lags a step behind", tellPath(path), want)
@@ -120,7 +118,7 @@ func (x *explanation) toleranceFix() string {
 	return "# In the ScaledObject (before Kubernetes 1.35, with the gate HPAConfigurableTolerance):\nspec:\n  " + noTolerance
 }
 
-// checkTolerance spares load, for which the tolerance is what stops flapping.
+// checkTolerance warns only of triggers that ask for an exact count. Under load, the tolerance prevents flapping.
 func (x *explanation) checkTolerance(h autoscaler.HPA, c autoscaler.Counts, final int32) {
 	h.Up.Tolerance, h.Down.Tolerance = 0, 0
 	p, path := h.Propose(c), h.Settle(c)

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/farscale/farscale/scaler/internal/autoscaler"
@@ -13,10 +12,11 @@ import (
 func (x *explanation) decideJobs() *int32 {
 	o := x.object
 	var active []*reading
+	var metrics []autoscaler.Metric
 	for _, r := range x.readings {
 		r.trigger.MetricType = "" // KEDA divides a ScaledJob's value by its target, whatever the type.
 		if r.ask(nil); r.Active {
-			active = append(active, r)
+			active, metrics = append(active, r), append(metrics, r.metric())
 		}
 	}
 	if o.Annotations.On(keda.Paused) {
@@ -24,55 +24,30 @@ func (x *explanation) decideJobs() *int32 {
 		return new(int32(0))
 	}
 	x.noteOtherScalers()
-	calculation := cmp.Or(o.ScalingStrategy.MultipleScalersCalculation, "max")
+	calculation := autoscaler.JobCalculation(&o.Settings)
 	if len(x.readings) == 0 || x.report.GetAtLeast() && calculation != "sum" {
 		// Another scaler's trigger can lower the count too.
 		x.report.AtLeast = false
 		return nil
 	}
 
-	least, room := min(o.MinReplicaCount, o.MaxReplicas()), o.MaxReplicas()
-	if o.MaxReplicaCount != nil && o.MinReplicaCount <= room {
-		room -= least
-	}
-	asked := combineJobs(active, calculation, float64(room))
+	jobs := autoscaler.JobsFor(&o.Settings, metrics)
 	switch len(active) {
 	case 0:
 		x.stepf("no trigger of farscale's is active, so none asks for a job")
 	case 1:
 		x.stepf("%s asks for %d jobs", active[0], *active[0].asks)
 	default:
-		x.stepf("multipleScalersCalculation %s makes %d jobs of the active triggers", calculation, asked)
+		x.stepf("multipleScalersCalculation %s makes %d jobs of the active triggers", calculation, jobs.Combined)
 	}
-	if unbounded := combineJobs(active, calculation, source.MaxValue); unbounded > min(asked, room) {
-		x.stepf("maxReplicaCount cuts that to %d", min(asked, room))
-		x.find(source.Warning, "CappedByMax", fmt.Sprintf("# In the ScaledJob:\nspec:\n  maxReplicaCount: %d", int64(unbounded)+int64(least)),
-			"the triggers ask for %d jobs, but maxReplicaCount is %d", unbounded, o.MaxReplicas())
+	if jobs.Unbounded > jobs.Bounded {
+		x.stepf("maxReplicaCount cuts that to %d", jobs.Bounded)
+		x.find(source.Warning, "CappedByMax", fmt.Sprintf("# In the ScaledJob:\nspec:\n  maxReplicaCount: %d", int64(jobs.Unbounded)+int64(jobs.Least)),
+			"the triggers ask for %d jobs, but maxReplicaCount is %d", jobs.Unbounded, o.MaxReplicas())
 	}
-	if least > 0 {
-		x.stepf("minReplicaCount adds %d", least)
+	if jobs.Least > 0 {
+		x.stepf("minReplicaCount adds %d", jobs.Least)
 	}
 	x.stepf("KEDA's scalingStrategy takes running jobs off that, and starts the rest")
-	return new(least + min(asked, room))
-}
-
-// combineJobs applies multipleScalersCalculation. As in KEDA, min and max compare the
-// triggers' values, not their job counts.
-func combineJobs(active []*reading, calculation string, room float64) int32 {
-	var chosen, jobs, sum float64
-	for _, r := range active {
-		m := r.metric()
-		own := min(m.Value/m.Target, room)
-		sum += own
-		if calculation == "min" && (chosen == 0 || m.Value < chosen) || calculation != "min" && m.Value > chosen {
-			chosen, jobs = m.Value, own
-		}
-	}
-	switch calculation {
-	case "sum":
-		jobs = sum
-	case "avg":
-		jobs = sum / float64(max(len(active), 1))
-	}
-	return autoscaler.CountOf(jobs)
+	return new(jobs.Count())
 }

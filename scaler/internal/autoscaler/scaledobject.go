@@ -102,9 +102,19 @@ func (o *ScaledObject) React(current int32, a Activity) (int32, Reason) {
 	return current, Inactive
 }
 
-// FallBack returns what the HPA gets in place of a failing metric, once the fallback has started.
+// Lasting returns what the HPA gets for a trigger's metric, once a failure has lasted
+// beyond the fallback's threshold. It also reports whether the fallback has started.
+func (o *ScaledObject) Lasting(m Metric, c Counts) (_ Metric, fallback bool) {
+	if !m.Failed || !o.FallsBack() {
+		return m, false
+	}
+	m = o.fallBack(m, c)
+	return m, !m.Failed
+}
+
+// fallBack returns what the HPA gets in place of a failing metric, once the fallback has started.
 // The metric still fails if it is per ready pod, and no pod is ready.
-func (o *ScaledObject) FallBack(m Metric, c Counts) Metric {
+func (o *ScaledObject) fallBack(m Metric, c Counts) Metric {
 	replicas := float64(o.Fallback.Count(c.Spec))
 	if m.Failed = m.PerReadyPod && c.ReadyPods == 0; m.Failed {
 		return m

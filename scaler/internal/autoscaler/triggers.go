@@ -67,7 +67,7 @@ func (l *Loop) ask(i int, c Counts, polling bool) answer {
 	}
 	if r.Failed && o.Fallback != nil && state.failures > int64(o.Fallback.FailureThreshold) && (l.formula == nil || l.formula.allowsFallback) {
 		if a.Failed = false; o.FallsBack() {
-			a.Metric = o.FallBack(a.Metric, c)
+			a.Metric = o.fallBack(a.Metric, c)
 		}
 		a.fallback, a.active = !a.Failed, !a.Failed
 	}
