@@ -84,8 +84,8 @@ func (f *formula) run(o *ScaledObject) Metric {
 	}
 	m.Failed = err != nil || !isNumber
 	if m.Value = math.Trunc(value * 1000); !(math.Abs(m.Value) < math.MaxInt64) {
-		// KEDA converts to int64, which on amd64 makes this of NaN and of every number out of range.
-		m.Value = math.MinInt64
+		// On amd64, NaN and a number that overflows an int64 reach the HPA as 0. A division by zero thus scales down.
+		m.Value = 0
 	}
 	return m
 }
