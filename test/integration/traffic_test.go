@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
@@ -22,12 +23,16 @@ import (
 // is a value of the label that the server's matchers select.
 type trafficCase struct {
 	world, keys string
-	value       float64
-	active      bool
-	finding     string
-	class       fault.Class
-	says        string
+	// replicas is the count of the caller's target. With 0, the caller is no ScaledObject.
+	replicas int
+	value    float64
+	active   bool
+	finding  string
+	class    fault.Class
+	says     string
 }
+
+func callerWith(replicas int) string { return fmt.Sprint("scaled-", replicas) }
 
 // everyController has a world for each controller and label layout.
 func everyController(plain, monitored *history) (objects []string, cases []trafficCase) {
@@ -122,7 +127,11 @@ func troubledScrapes(h *history) []trafficCase {
 		{world: "stopped", keys: idle, class: noData, says: "has no metrics of"},
 		{world: "slow", keys: busy + " window=30s", class: noData, says: "four scrape intervals"},
 		{world: "twice", keys: busy, value: 250, active: true},
-		{world: "partly", keys: busy, value: 250, active: true, finding: "ControllerPartlyScraped"},
+		// At 100 a replica, the pods that are scraped ask for 3. That raises a count of 1, but does not lower one of 8.
+		{world: "partly", keys: busy, replicas: 1, value: 250, active: true, finding: "ControllerPartlyScraped"},
+		{world: "partly", keys: busy, replicas: 8, value: 800, active: true, finding: "ControllerPartlyScraped"},
+		{world: "partly", keys: idle, replicas: 8, value: 800, active: true, finding: "ControllerPartlyScraped"},
+		{world: "partly", keys: busy, class: noData, says: "fails to scrape 1 of the pods"},
 		{world: "relabelled", keys: busy, value: 250, active: true},
 		{world: "relabelled", keys: idle},
 		{world: "relabelled", keys: "object=Ingress/nginx-admin activationTargetValue=5", value: 5.1, active: true},
@@ -156,6 +165,10 @@ func TestTrafficOnARealPrometheus(t *testing.T) {
 		cluster.Target{Address: serve(monitored), Labels: map[string]string{"namespace": "shop", "service": "nginx"}},
 	)
 
+	for _, replicas := range []int{1, 8} {
+		name := callerWith(replicas)
+		objects = append(objects, fixture.Deployment{Name: name, Namespace: "shop", Replicas: replicas}.String(), fixture.ScaledObject{Name: name, Namespace: "shop"}.String())
+	}
 	view := sourcetest.View(t, append(objects, trafficGateways)...)
 	inWorld := func(world string) config.Prometheus {
 		return config.Prometheus{Name: world, URL: server.URL, Matchers: map[string]string{"world": world}}
@@ -169,7 +182,9 @@ func TestTrafficOnARealPrometheus(t *testing.T) {
 	reader := trafficEngine(t, view, trafficConfig(worlds...))
 	for _, c := range cases {
 		t.Run(c.world+" "+c.keys, func(t *testing.T) {
-			got, evidence, err := reader.Explain(t.Context(), trafficCaller("shop", c.keys+" server="+c.world))
+			caller := trafficCaller("shop", c.keys+" server="+c.world)
+			caller.Name = callerWith(c.replicas)
+			got, evidence, err := reader.Explain(t.Context(), caller)
 			if c.class != "" {
 				sourcetest.WantFault(t, err, c.class, c.says)
 				return
