@@ -76,7 +76,7 @@ func TestMisspeltKeyShowsInEventsAndHolds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ns := stack.Namespace(t)
-			stack.Apply(t, ns, plainDeployment("web", 3)+deploymentScaler("web", "pollingInterval: 1, initialCooldownPeriod: 300", onPool(ns, c.rule)))
+			stack.Apply(t, ns, plainDeployment("web", 3)+deploymentScaler("web", "pollingInterval: 1, cooldownPeriod: 5", onPool(ns, c.rule)))
 			stack.WaitEvent(t, ns, "scaledobject/web", c.hint)
 			// KEDA sets this only for an error, and never for an inactive trigger.
 			stack.Kubectl(t, "-n", ns, "wait", "scaledobject/web", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=TriggerError`, "--timeout=2m")

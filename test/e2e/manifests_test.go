@@ -25,7 +25,10 @@ func plainDeployment(name string, replicas int) string {
 
 // plainRollout is plainDeployment as a canary Rollout.
 func plainRollout(name string, replicas int) string {
-	deployment := fixture.Deployment{Name: name, Replicas: replicas, Container: requestsCPU, Spec: "strategy: {canary: {}}"}
+	return asRollout(fixture.Deployment{Name: name, Replicas: replicas, Container: requestsCPU, Spec: "strategy: {canary: {}}"})
+}
+
+func asRollout(deployment fixture.Deployment) string {
 	return strings.NewReplacer("apps/v1", "argoproj.io/v1alpha1", "Deployment", "Rollout").Replace(deployment.String())
 }
 
