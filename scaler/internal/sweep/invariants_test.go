@@ -96,7 +96,9 @@ func (j *judge) bounds(d autoscaler.Decision, c autoscaler.Counts) (low, high in
 	}
 	now := moment{j.now, autoscaler.CountOf(load - rounding), autoscaler.CountOf(load + rounding)}
 	if slack > 0 || j.Signal == flatMemory {
-		now.low, now.high = j.band(load, slack)
+		sampled := j.loadAt(j.now - j.SampleLag - prometheusDelay) // The HPA may still be told an earlier load.
+		now.low, _ = j.band(min(load, sampled), slack)
+		_, now.high = j.band(max(load, sampled), slack)
 	}
 	if j.Signal.isMemory() && j.Signal != flatMemory {
 		// Surge pods take their share of the memory, and the HPA is not told of them.
