@@ -21,7 +21,7 @@ type judge struct {
 	*world
 	// hpaTolerance is that in force on the HPA. tolerance is the widest that applies to the trigger.
 	hpaTolerance, tolerance float64
-	// mayHoldByError says that the user has left a tolerance on the HPA, with which no number holds a surge.
+	// mayHoldByError says that the user or the cluster has left a tolerance on the HPA, with which no number holds a surge.
 	mayHoldByError bool
 
 	// recent has the loads that the samples or the HPA's window may still remember.
@@ -41,7 +41,9 @@ func newJudge(w *world, object *autoscaler.ScaledObject) *judge {
 	if j.tolerance = max(j.hpaTolerance, own); w.Signal.isMemory() {
 		j.tolerance = max(j.tolerance, memoryBand)
 	}
-	j.mayHoldByError = j.hpaTolerance > 0 && w.Most > 10
+	if j.mayHoldByError = j.hpaTolerance > 0; w.Migrated {
+		j.mayHoldByError = w.Tolerance == droppedTolerance && w.Most > 10
+	}
 	return j
 }
 

@@ -23,6 +23,7 @@ func TestMigratedHPA(t *testing.T) {
 	t.Parallel()
 	for signal, count := range map[signal]uint64{cpu: 80, flatMemory: 30, sharedMemory: 50, podMetric: 60, objectMetric: 30} {
 		sweep(t, signal, count, func(t *testing.T, s *scenario) outcome {
+			s.Migrated = true
 			// An HPA has none of these settings.
 			s.PodsPerReplica, s.Warmup, s.Fallback, s.ToZero = 1, 0, 0, false
 			if s.Tolerance == onTrigger || s.Tolerance == behindProxy {

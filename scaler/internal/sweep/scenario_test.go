@@ -56,6 +56,8 @@ type scenario struct {
 	Fallback int32
 	// ToZero sets a minimum of 0 and a short cooldown. KEDA then loses the race at every failing poll.
 	ToZero bool
+	// Migrated says that migrate writes the ScaledObject, from an HPA with these settings.
+	Migrated bool
 }
 
 type signal string
