@@ -71,7 +71,11 @@ func (x *explanation) decide() *int32 {
 
 // model returns KEDA's rules for the ScaledObject.
 func (x *explanation) model() *autoscaler.ScaledObject {
-	return &autoscaler.ScaledObject{Settings: x.object.Settings, Annotations: x.object.Annotations, Triggers: x.object.Triggers}
+	var triggers []keda.Trigger
+	for _, trigger := range x.object.Triggers {
+		triggers = append(triggers, keda.Trigger(trigger))
+	}
+	return &autoscaler.ScaledObject{Settings: x.object.Settings, Annotations: x.object.Annotations, Triggers: triggers}
 }
 
 // stopped reports what keeps KEDA from acting at all.

@@ -5,12 +5,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/internal/fields"
-	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // declared holds the kinds that have a record of their own. Any other kind's is Object.
 // It is written only while packages are initialised.
-var declared = map[schema.GroupKind]store.AnyShape{}
+var declared = map[schema.GroupKind]anyShape{}
 
 // Declare gives kinds their one record, which all readers and so one watch share.
 // Call it for a package variable. It panics if a kind already has a record.
@@ -18,7 +17,7 @@ var declared = map[schema.GroupKind]store.AnyShape{}
 // Each object is decoded into a W: a Kubernetes type, a struct with just the JSON
 // fields needed, or Unstructured. What trim returns is kept, with its Meta filled in.
 func Declare[W any, R Record](saved Saved, trim func(*W) R, of ...schema.GroupKind) *Shape[R] {
-	shape := store.NewShape("", func() Saved { return saved }, trim)
+	shape := newShape("", func() Saved { return saved }, trim)
 	for _, kind := range of {
 		if declared[kind] != nil {
 			panic("kube: " + kind.String() + " already has a record")

@@ -20,7 +20,7 @@ type checkedView struct {
 	errs map[string]error
 }
 
-func (v checkedView) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+func (v checkedView) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error) {
 	if !optional {
 		v.t.Errorf("a missing %s would speed up discovery", name)
 	}

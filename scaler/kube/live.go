@@ -78,19 +78,19 @@ func (l *Live) Describe(descs chan<- *prometheus.Desc) { l.watches.Describe(desc
 // Collect implements prometheus.Collector.
 func (l *Live) Collect(out chan<- prometheus.Metric) { l.watches.Collect(out) }
 
-func (l *Live) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+func (l *Live) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error) {
 	return l.discovery.Find(ctx, asker, name, optional)
 }
 
 func (l *Live) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
-	watched, err := l.watches.Store(ctx, asker.Waiter, request.kind, request.name, request.shape)
+	watched, err := l.watches.Store(ctx, asker.Waiter, request.kind, request.name, request.shape.stored())
 	return opened{store: watched}, err
 }
 
 func (l *Live) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error) {
-	return l.metrics.PodSamples(ctx, asker, namespace, pods)
+	return metricsapi.PodSamples(ctx, l.metrics, asker, namespace, pods, parseSamples)
 }
 
 func (l *Live) customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error) {
-	return l.metrics.CustomMetric(ctx, asker, query)
+	return metricSamplesOf(l.metrics.CustomMetric(ctx, asker, query.request()))
 }

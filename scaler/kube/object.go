@@ -10,7 +10,6 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/cpa"
 	"github.com/farscale/farscale/scaler/internal/kinds"
-	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // Object is the record of any kind that can own pods or be scaled.
@@ -100,12 +99,12 @@ func (r Reader) Objects(ctx context.Context, kind Kind) (Table[*Object], error) 
 	}
 	if own := declared[kind.GroupKind]; own != nil {
 		// A Gateway, say, can own a Deployment. Its metadata is all that is needed, so it keeps its one watch.
-		found, err := r.openStore(ctx, tableRequest{kind: kind, shape: own})
+		found, err := r.openStore(ctx, tableRequest{kind: kinds.Kind(kind), shape: own})
 		if err != nil {
 			return Table[*Object]{}, err
 		}
-		found.store = store.Derive(found.store, r.Asker.Waiter, kind, func(m Meta) *Object { return &Object{Meta: m, Kind: kind.GroupKind} })
-		return tableOf[*Object](r, kind, found), nil
+		found.store = own.asObjects(found.store, r.Asker.Waiter, kind.GroupKind)
+		return tableOf[*Object](r, kind.GroupKind, found), nil
 	}
 	if shape := workloadShapes[kind.GroupKind]; shape != nil {
 		return Open(ctx, r, kind, shape)

@@ -14,7 +14,6 @@ import (
 	"github.com/farscale/farscale/scaler/internal/cpa"
 	"github.com/farscale/farscale/scaler/internal/fields"
 	"github.com/farscale/farscale/scaler/internal/kinds"
-	"github.com/farscale/farscale/scaler/kube/internal/store"
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
@@ -36,14 +35,18 @@ var workloadShapes = func() map[schema.GroupKind]*Shape[*Object] {
 // objectShape is the declaration of Object. A kind's paths are part of it, so a
 // CRD that moves its count gets a new watch.
 func objectShape(kind schema.GroupKind, paths kinds.ScalePaths) *Shape[*Object] {
-	return store.NewShape(paths.Spec+" "+paths.Status+" "+paths.Selector,
+	return newShape(paths.Spec+" "+paths.Status+" "+paths.Selector,
 		func() Saved { return savedOfObject(kind, paths) },
 		func(u *unstructured.Unstructured) *Object { return objectOf(kind, paths, u) })
 }
 
 // ObjectOf returns the record of a manifest.
 func ObjectOf(object *unstructured.Unstructured, paths kinds.ScalePaths) (*Object, error) {
-	return objectShape(object.GroupVersionKind().GroupKind(), paths).Record(object)
+	record, err := objectShape(object.GroupVersionKind().GroupKind(), paths).records.Trim(object)
+	if err != nil {
+		return nil, err
+	}
+	return record, nil
 }
 
 // objectOf takes a field only where it has the usual type, because another
@@ -145,7 +148,7 @@ func saveDriven(kept, whole *unstructured.Unstructured, in Saving) bool {
 func controllerOf(u *unstructured.Unstructured) (controller *kinds.VersionedReference) {
 	for _, owner := range u.GetOwnerReferences() {
 		if controller == nil || owner.Controller != nil && *owner.Controller {
-			controller = &kinds.VersionedReference{APIVersion: store.Intern(owner.APIVersion), Kind: store.Intern(owner.Kind), Name: store.Intern(owner.Name)}
+			controller = &kinds.VersionedReference{APIVersion: intern(owner.APIVersion), Kind: intern(owner.Kind), Name: intern(owner.Name)}
 		}
 	}
 	return controller
@@ -199,5 +202,5 @@ func referenceAt(u *unstructured.Unstructured, path string) *Reference {
 	if text("name") == "" {
 		return nil
 	}
-	return new(kinds.VersionedReference{APIVersion: text("apiVersion"), Kind: text("kind"), Name: text("name")}.OrDeployment().Reference())
+	return new(referenceOf(kinds.VersionedReference{APIVersion: text("apiVersion"), Kind: text("kind"), Name: text("name")}.OrDeployment()))
 }

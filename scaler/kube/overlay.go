@@ -31,7 +31,7 @@ func (o *Overlay) adds(name kinds.Name, baseErr error) bool {
 	return fault.ClassOf(baseErr) == fault.NotFound && len(o.applied.Catalog().Lookup(name)) > 0
 }
 
-func (o *Overlay) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+func (o *Overlay) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error) {
 	kind, err := o.View.kind(ctx, asker, name, optional)
 	if o.adds(name, err) {
 		return o.applied.Catalog().Find(name)
@@ -42,10 +42,10 @@ func (o *Overlay) kind(ctx context.Context, asker backend.Asker, name kinds.Name
 func (o *Overlay) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
 	found, err := o.View.open(ctx, asker, request)
 	if o.adds(kinds.Name{Exact: request.kind.GroupKind}, err) {
-		found.store, err = request.shape.NewStore(request.kind), nil
+		found.store, err = request.shape.stored().NewStore(request.kind), nil
 	}
 	if err == nil {
-		found.store, err = o.applied.AppliedTo(found.store, request.kind, request.name, request.shape)
+		found.store, err = o.applied.AppliedTo(found.store, request.kind, request.name, request.shape.stored())
 	}
 	return found, err
 }

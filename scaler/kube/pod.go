@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farscale/farscale/scaler/internal/fields"
-	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
-	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // Pod is what farscale keeps of a pod.
@@ -54,7 +52,7 @@ var podShape = Declare(Saved{
 
 func podOf(pod *corev1.Pod) *Pod {
 	p := &Pod{
-		Requests: metricsapi.AmountsOf(nil, nil),
+		Requests: amountsOf(nil, nil),
 		Finished: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		started:  pod.CreationTimestamp.Unix(),
 	}
@@ -69,13 +67,13 @@ func podOf(pod *corev1.Pod) *Pod {
 		}
 	}
 	if pod.Spec.Resources != nil {
-		p.Requests = metricsapi.AmountsOf(pod.Spec.Resources.Requests, nil)
+		p.Requests = amountsOf(pod.Spec.Resources.Requests, nil)
 	}
 
 	p.Containers = make([]Container, 0, len(pod.Spec.Containers))
 	keep := func(c *corev1.Container) {
 		// The API server copies a lone limit into the request; a hand-written snapshot has not.
-		p.Containers = append(p.Containers, Container{Name: store.Intern(c.Name), Amounts: metricsapi.AmountsOf(c.Resources.Requests, c.Resources.Limits)})
+		p.Containers = append(p.Containers, Container{Name: intern(c.Name), Amounts: amountsOf(c.Resources.Requests, c.Resources.Limits)})
 	}
 	for i := range pod.Spec.Containers {
 		keep(&pod.Spec.Containers[i])

@@ -10,7 +10,6 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/fields"
 	"github.com/farscale/farscale/scaler/internal/keda"
-	"github.com/farscale/farscale/scaler/kube/internal/store"
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
@@ -42,14 +41,14 @@ var scaledObjectShape = Declare(Saved{
 }, scaledObjectOf, ScaledObjectKind, ScaledJobKind)
 
 func scaledObjectOf(m *keda.Manifest) *ScaledObject {
-	o := &ScaledObject{Kind: store.Intern(m.Kind), Settings: m.Spec.Settings, Triggers: m.Spec.Triggers}
+	o := &ScaledObject{Kind: intern(m.Kind), Settings: m.Spec.Settings, Triggers: make([]Trigger, len(m.Spec.Triggers))}
 	o.ScaleTargetRef = o.ScaleTargetRef.OrDeployment()
-	o.Target = o.ScaleTargetRef.Reference()
+	o.Target = referenceOf(o.ScaleTargetRef)
 	if maps.DeleteFunc(m.Metadata.Annotations, func(key, _ string) bool { return !keda.AnnotationKey.MatchString(key) }); len(m.Metadata.Annotations) > 0 {
 		o.Annotations = m.Metadata.Annotations
 	}
-	for i, trigger := range o.Triggers {
-		if !trigger.IsFarscale() {
+	for i, trigger := range m.Spec.Triggers {
+		if o.Triggers[i] = Trigger(trigger); !trigger.IsFarscale() {
 			o.Triggers[i].Metadata = nil
 		}
 	}

@@ -134,7 +134,7 @@ func (s *Scope) Now() time.Time { return s.view.Now() }
 // Recorded implements View.
 func (s *Scope) Recorded() bool { return s.view.Recorded() }
 
-func (s *Scope) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+func (s *Scope) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error) {
 	return s.view.kind(ctx, asker, name, optional)
 }
 

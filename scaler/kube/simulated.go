@@ -32,8 +32,12 @@ type Simulated struct {
 
 // NewSimulated returns an empty cluster, with those custom kinds installed.
 func NewSimulated(custom ...Kind) *Simulated {
+	var installed []kinds.Kind
+	for _, kind := range custom {
+		installed = append(installed, kinds.Kind(kind))
+	}
 	return &Simulated{
-		catalog: kinds.NewCatalog(custom),
+		catalog: kinds.NewCatalog(installed),
 		objects: map[schema.GroupKind]map[types.NamespacedName]metav1.Object{},
 		stores:  map[schema.GroupKind]map[store.ShapeKey]store.Any{},
 	}
@@ -77,18 +81,18 @@ func (*Simulated) Now() time.Time { return time.Now() }
 // Recorded implements View.
 func (*Simulated) Recorded() bool { return false }
 
-func (s *Simulated) kind(_ context.Context, _ backend.Asker, name kinds.Name, _ bool) (Kind, error) {
+func (s *Simulated) kind(_ context.Context, _ backend.Asker, name kinds.Name, _ bool) (kinds.Kind, error) {
 	return s.catalog.Find(name)
 }
 
 func (s *Simulated) open(_ context.Context, _ backend.Asker, request tableRequest) (opened, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	kind, key := request.kind.GroupKind, request.shape.Key()
+	kind, key := request.kind.GroupKind, request.shape.stored().Key()
 	if records := s.stores[kind][key]; records != nil {
 		return opened{store: records}, nil
 	}
-	records := request.shape.NewStore(request.kind)
+	records := request.shape.stored().NewStore(request.kind)
 	for _, object := range s.objects[kind] {
 		records.Put(object)
 	}

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/farscale/farscale/scaler/backend"
@@ -13,7 +14,14 @@ import (
 )
 
 // Snapshot is the View of a set of manifests.
-type Snapshot struct{ current *offline.Current }
+type Snapshot struct {
+	current *offline.Current
+
+	mu sync.Mutex
+	// samples are those of sampled, the last manifests that were asked for any.
+	sampled *offline.Manifests
+	samples samplesByNamespace
+}
 
 // NewSnapshot returns the view of objects, which it takes over.
 func NewSnapshot(objects []manifest.Object) (*Snapshot, error) {
@@ -21,7 +29,7 @@ func NewSnapshot(objects []manifest.Object) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{offline.Fixed(manifests)}, nil
+	return &Snapshot{current: offline.Fixed(manifests)}, nil
 }
 
 // OpenSnapshot returns the view of a file or folder, and rereads it on every
@@ -31,7 +39,7 @@ func OpenSnapshot(ctx context.Context, path string, limit int64, log *slog.Logge
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{current}, nil
+	return &Snapshot{current: current}, nil
 }
 
 // Now implements View: it is the time of the newest sample.
@@ -43,10 +51,10 @@ func (s *Snapshot) Now() time.Time {
 // Recorded implements View.
 func (*Snapshot) Recorded() bool { return true }
 
-func (s *Snapshot) kind(_ context.Context, asker backend.Asker, name kinds.Name, _ bool) (Kind, error) {
+func (s *Snapshot) kind(_ context.Context, asker backend.Asker, name kinds.Name, _ bool) (kinds.Kind, error) {
 	manifests, err := s.current.Get(asker.Waiter)
 	if err != nil {
-		return Kind{}, err
+		return kinds.Kind{}, err
 	}
 	return manifests.Catalog().Find(name)
 }
@@ -54,14 +62,19 @@ func (s *Snapshot) kind(_ context.Context, asker backend.Asker, name kinds.Name,
 func (s *Snapshot) open(_ context.Context, asker backend.Asker, request tableRequest) (found opened, err error) {
 	manifests, err := s.current.Get(asker.Waiter)
 	if err == nil {
-		found.store, err = manifests.Store(request.kind, request.shape)
+		found.store, err = manifests.Store(request.kind, request.shape.stored())
 	}
 	return found, err
 }
 
 func (s *Snapshot) podSamples(_ context.Context, asker backend.Asker, namespace string, _ metricsapi.PodCounts) (map[string]PodSample, error) {
 	manifests, err := s.current.Get(asker.Waiter)
-	return manifests.PodSamples(namespace), err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sampled != manifests {
+		s.sampled, s.samples = manifests, samplesOf(manifests.PodMetrics())
+	}
+	return s.samples[namespace], err
 }
 
 func (s *Snapshot) customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error) {
@@ -73,8 +86,8 @@ func (s *Snapshot) customMetric(ctx context.Context, asker backend.Asker, query 
 	if err != nil {
 		return nil, err
 	}
-	return manifests.CustomMetric(query, func(name string) bool {
+	return metricSamplesOf(manifests.CustomMetric(query.request(), func(name string) bool {
 		pod, err := pods.Get(query.Namespace, name)
 		return err == nil && query.Pods.Matches(pod.Labels)
-	})
+	}))
 }

@@ -29,7 +29,7 @@ type Table[R Record] struct {
 
 // Open returns the records of a kind, and starts watching it if nobody has yet.
 func Open[R Record](ctx context.Context, r Reader, kind Kind, shape *Shape[R]) (Table[R], error) {
-	return open[R](ctx, r, tableRequest{kind: kind, shape: shape})
+	return open[R](ctx, r, tableRequest{kind: kinds.Kind(kind), shape: shape})
 }
 
 // OpenKind is Open for a kind that is yet to be resolved. It is NotFound until the kind's CRD is installed.
@@ -49,7 +49,7 @@ func OpenOptional[R Record](ctx context.Context, r Reader, groupKind schema.Grou
 		table, err = Open(ctx, r, kind, shape)
 	}
 	if fault.ClassOf(err) == fault.NotFound {
-		return Table[R]{store: store.New(Kind{GroupKind: groupKind}, shape), kind: groupKind}, nil
+		return Table[R]{store: store.New(kinds.Kind{GroupKind: groupKind}, &shape.records), kind: groupKind}, nil
 	}
 	return table, err
 }
@@ -59,7 +59,7 @@ func open[R Record](ctx context.Context, r Reader, request tableRequest) (Table[
 	if err != nil {
 		return Table[R]{}, err
 	}
-	return tableOf[R](r, request.kind, found), nil
+	return tableOf[R](r, request.kind.GroupKind, found), nil
 }
 
 func (r Reader) openStore(ctx context.Context, request tableRequest) (found opened, err error) {
@@ -73,9 +73,9 @@ func (r Reader) openStore(ctx context.Context, request tableRequest) (found open
 	return found, err
 }
 
-func tableOf[R Record](r Reader, kind Kind, found opened) Table[R] {
+func tableOf[R Record](r Reader, kind schema.GroupKind, found opened) Table[R] {
 	records := found.store.(*store.Store[R]) //nolint:forcetypeassert // The shape made this store.
-	return Table[R]{records, kind.GroupKind, r.Asker.Waiter, r.exception, found.scope, found.trace}
+	return Table[R]{records, kind, r.Asker.Waiter, r.exception, found.scope, found.trace}
 }
 
 // Get returns one record, or NotFound.
@@ -111,7 +111,7 @@ func (t Table[R]) OwnedBy(owner *Meta) []R {
 	if t.scope.check(References, t.kind, owner.Namespace, AnyName) != nil {
 		return nil
 	}
-	return t.listed(t.store.OwnedBy(t.waiter, owner))
+	return t.listed(t.store.OwnedBy(t.waiter, owner.Namespace, owner.UID))
 }
 
 func (t Table[R]) listed(records []R, unreadable error) []R {
@@ -124,7 +124,7 @@ func (t Table[R]) listed(records []R, unreadable error) []R {
 func (t Table[R]) Note(records ...R) {
 	if t.trace != nil {
 		for _, record := range records {
-			t.trace.note(store.MetaOf(record))
+			t.trace.note(record.meta())
 		}
 	}
 }

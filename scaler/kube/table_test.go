@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/store"
 	"github.com/farscale/farscale/scaler/wake"
 )
@@ -34,7 +35,7 @@ func ownerMeta(name string) *Meta {
 	return &Meta{Namespace: "shop", UID: types.UID(fmt.Sprintf("%36s", name))}
 }
 
-func newPodStore() *store.Store[*Pod] { return store.New(Pods, podShape) }
+func newPodStore() *store.Store[*Pod] { return store.New(kinds.Pods, &podShape.records) }
 
 func TestIndexesAgreeWithAPlainMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

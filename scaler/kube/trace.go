@@ -58,7 +58,7 @@ type MetricAnswer struct {
 
 // NewTrace returns a trace of view.
 func NewTrace(view View) *Trace {
-	return &Trace{View: view, touched: Touched{PodSamples: metricsapi.SamplesByNamespace{}}}
+	return &Trace{View: view, touched: Touched{PodSamples: samplesByNamespace{}}}
 }
 
 // Touched returns the notes. Call it after the readings have ended.
@@ -82,9 +82,9 @@ func (t *Trace) note(err error, success func()) {
 	}
 }
 
-func (t *Trace) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error) {
+func (t *Trace) kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error) {
 	kind, err := t.View.kind(ctx, asker, name, optional)
-	t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, kind) })
+	t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, Kind(kind)) })
 	return kind, err
 }
 
@@ -92,8 +92,8 @@ func (t *Trace) open(ctx context.Context, asker backend.Asker, request tableRequ
 	found, err := t.View.open(ctx, asker, request)
 	// A snapshot saves the definition of each of the Kinds, and has its own warning for that.
 	if request.kind.GroupKind != kinds.Definitions.GroupKind {
-		t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, request.kind) })
-		found.trace = &tracedKind{t, request.kind, request.shape.Saved()}
+		t.note(err, func() { t.touched.Kinds = append(t.touched.Kinds, Kind(request.kind)) })
+		found.trace = &tracedKind{t, Kind(request.kind), request.shape.saved()}
 	}
 	if fault.ReasonOf(err) == fault.Forbidden && t.Fallback != nil {
 		if listed, failure := t.fallBack(ctx, request); failure == nil {
@@ -109,9 +109,9 @@ func (t *Trace) fallBack(ctx context.Context, request tableRequest) (store.Any, 
 		name  string
 		shape store.ShapeKey
 	}
-	once, _ := t.fallbacks.LoadOrStore(key{request.kind.GroupKind, request.name, request.shape.Key()}, sync.OnceValues(func() (store.Any, error) {
-		objects, err := t.Fallback(ctx, request.kind, request.name)
-		listed := request.shape.NewStore(request.kind)
+	once, _ := t.fallbacks.LoadOrStore(key{request.kind.GroupKind, request.name, request.shape.stored().Key()}, sync.OnceValues(func() (store.Any, error) {
+		objects, err := t.Fallback(ctx, Kind(request.kind), request.name)
+		listed := request.shape.stored().NewStore(request.kind)
 		for _, object := range objects {
 			listed.Put(object)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
 	"github.com/farscale/farscale/scaler/kube/internal/store"
+	"github.com/farscale/farscale/scaler/kube/internal/watch"
 )
 
 // View is a cluster, live or as a snapshot. Every error is a fault, on which the
@@ -25,7 +26,7 @@ type View interface {
 	// Recorded reports a snapshot, where an absent kind may just not have been saved.
 	Recorded() bool
 
-	kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (Kind, error)
+	kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error)
 	open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error)
 	podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error)
 	customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error)
@@ -33,8 +34,8 @@ type View interface {
 
 // tableRequest asks a View for the records of a kind.
 type tableRequest struct {
-	kind  Kind
-	shape store.AnyShape
+	kind  kinds.Kind
+	shape anyShape
 	// name, if set, says that only the objects of this name will be read.
 	name string
 }
@@ -79,9 +80,10 @@ func (r Reader) Resolve(ctx context.Context, ref Ref) (Reference, error) {
 // resolve prefers Kubernetes' own kinds, as kubectl does, and needs no discovery for them.
 func (r Reader) resolve(ctx context.Context, name kinds.Name, optional bool) (Kind, error) {
 	if builtin := kinds.Builtin.Lookup(name); len(builtin) > 0 {
-		return builtin[0], nil
+		return Kind(builtin[0]), nil
 	}
-	return r.kind(ctx, r.Asker, name, optional)
+	kind, err := r.kind(ctx, r.Asker, name, optional)
+	return Kind(kind), err
 }
 
 // PodSamples returns a namespace's latest samples by pod name, however old.
@@ -94,6 +96,9 @@ func (r Reader) PodSamples(ctx context.Context, namespace string, pods Table[*Po
 func (r Reader) CustomMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
 	return r.customMetric(ctx, r.Asker, query)
 }
+
+// ErrLoading marks the fault of a watch that has yet to finish its first list.
+var ErrLoading = watch.ErrLoading
 
 // UntilLoaded repeats read while it fails with ErrLoading, or until ctx ends.
 func UntilLoaded(ctx context.Context, read func() error) error {

@@ -30,7 +30,7 @@ func (b *builder) saveDefinitions(ctx context.Context, touched []kube.Kind) {
 func (b *builder) definitionOf(ctx context.Context, kind kube.Kind) object {
 	version := map[string]any{"name": kind.Version, "served": true, "storage": true}
 	if kind.Scalable {
-		stored, err := b.Objects.Get(ctx, kinds.Definitions, "", kind.QualifiedResource())
+		stored, err := b.Objects.Get(ctx, kube.Kind(kinds.Definitions), "", kind.QualifiedResource())
 		if err != nil {
 			b.warnf("the CustomResourceDefinition %s was not saved: %w", kind.QualifiedResource(), err)
 		}

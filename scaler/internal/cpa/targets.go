@@ -23,12 +23,12 @@ func ParseTargets(list string) ([]kinds.VersionedReference, error) {
 	}
 	var targets []kinds.VersionedReference
 	for text := range strings.SplitSeq(list, ",") {
-		ref, err := kinds.ParseRef(text)
-		target, known := scalable[strings.ToLower(ref.Kind)]
+		kind, name, err := kinds.SplitRef(text)
+		target, known := scalable[strings.ToLower(kind)]
 		if err != nil || !known {
 			return nil, fmt.Errorf("--target %s is not one that the autoscaler takes: write deployment/NAME, replicaset/NAME or replicationcontroller/NAME", fault.Quote(text))
 		}
-		if target.Name = ref.Name; !slices.Contains(targets, target) {
+		if target.Name = name; !slices.Contains(targets, target) {
 			targets = append(targets, target)
 		}
 	}

@@ -1,11 +1,9 @@
 package keda
 
 import (
-	"cmp"
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/internal/kinds"
 )
@@ -48,9 +46,3 @@ func IsFarscaleAddress(address string) bool {
 
 // IsResource reports KEDA's own cpu and memory scalers, which never wake a target.
 func (t Trigger) IsResource() bool { return t.Type == "cpu" || t.Type == "memory" }
-
-// Authentication returns the kind and name in authenticationRef, with KEDA's default kind.
-func (t Trigger) Authentication() kinds.Reference {
-	kind := schema.GroupKind{Group: kinds.KEDAGroup, Kind: cmp.Or(t.AuthenticationRef.Kind, kinds.TriggerAuthentication.Kind)}
-	return kinds.Reference{Kind: kind, Name: t.AuthenticationRef.Name}
-}

@@ -10,15 +10,6 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 )
 
-// Ref names an object as kubectl does, such as deploy/web.
-type Ref struct {
-	// Kind is as it was typed. A Catalog resolves it.
-	Kind string
-	Name string
-}
-
-func (r Ref) String() string { return r.Kind + "/" + r.Name }
-
 var (
 	kindPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9.-]{0,252}$`)
 	namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
@@ -33,26 +24,18 @@ func ParseName(text string) (string, error) {
 	return name, nil
 }
 
-// ParseRef reads kind/name.
-func ParseRef(text string) (Ref, error) {
+// SplitRef reads kind/name.
+func SplitRef(text string) (kind, name string, err error) {
 	kind, name, found := strings.Cut(text, "/")
 	kind = strings.TrimSpace(kind)
 	if !found || !kindPattern.MatchString(kind) || strings.Contains(name, "/") {
-		return Ref{}, fault.Invalid("%s is not kind/name: write it like Deployment/web", fault.Quote(text))
+		return "", "", fault.Invalid("%s is not kind/name: write it like Deployment/web", fault.Quote(text))
 	}
-	name, err := ParseName(name)
-	return Ref{kind, name}, err
+	name, err = ParseName(name)
+	return kind, name, err
 }
 
-// Reference is one object's pointer to another in its namespace.
-type Reference struct {
-	Kind schema.GroupKind
-	Name string
-}
-
-func (r Reference) String() string { return r.Kind.Kind + "/" + r.Name }
-
-// VersionedReference is a Reference as manifests write it.
+// VersionedReference is one object's pointer to another, as manifests write it.
 type VersionedReference struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind"`
@@ -65,9 +48,6 @@ func (r VersionedReference) String() string { return r.Kind + "/" + r.Name }
 func (r VersionedReference) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind()
 }
-
-// Reference returns the pointer without its version.
-func (r VersionedReference) Reference() Reference { return Reference{r.GroupKind(), r.Name} }
 
 // OrDeployment applies the defaults of KEDA's scaleTargetRef, which fit Argo's workloadRef too.
 func (r VersionedReference) OrDeployment() VersionedReference {

@@ -27,7 +27,7 @@ func Get(ctx context.Context, cluster kube.Reader, kind kube.Kind, namespace, na
 
 // GetService returns a Service.
 func GetService(ctx context.Context, cluster kube.Reader, namespace, name string) (*Service, error) {
-	services, err := kube.Open(ctx, cluster, kinds.Services, serviceShape)
+	services, err := kube.Open(ctx, cluster, kube.Services, serviceShape)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func List(ctx context.Context, cluster kube.Reader, kind schema.GroupKind, names
 }
 
 func shapeOf(kind schema.GroupKind) *kube.Shape[*Route] {
-	if kind == kinds.Ingresses.GroupKind {
+	if kind == kube.Ingresses.GroupKind {
 		return ingressShape
 	}
 	return routeShape
@@ -172,7 +172,7 @@ type Class struct {
 
 // IngressClass returns the class of an Ingress, or else the default one.
 func IngressClass(ctx context.Context, cluster kube.Reader, ingress *Route) (Class, error) {
-	classes, err := kube.Open(ctx, cluster, kinds.IngressClasses, ingressClassShape)
+	classes, err := kube.Open(ctx, cluster, kube.IngressClasses, ingressClassShape)
 	if err != nil {
 		return Class{}, err
 	}

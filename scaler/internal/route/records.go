@@ -31,20 +31,20 @@ func saved(paths ...[]string) kube.Saved {
 
 // A route's matches and filters are not saved, because they can hold a header's value.
 var (
-	ingressShape = kube.Declare(saved(fields.Under("spec", "ingressClassName defaultBackend rules.host rules.http.paths")), ingressOf, kinds.Ingresses.GroupKind)
+	ingressShape = kube.Declare(saved(fields.Under("spec", "ingressClassName defaultBackend rules.host rules.http.paths")), ingressOf, kube.Ingresses.GroupKind)
 	routeShape   = kube.Declare(saved(
 		fields.Under("spec.parentRefs spec.rules.backendRefs status.parents.parentRef", ReferenceFields),
 		[]string{"spec.rules.name", "status.parents.controllerName"},
 	), routeOf, kinds.HTTPRoute, kinds.GRPCRoute)
-	serviceShape      = kube.Declare(saved(), serviceOf, kinds.Services.GroupKind)
-	ingressClassShape = kube.Declare(saved(fields.Under("spec", "controller")), ingressClassOf, kinds.IngressClasses.GroupKind)
+	serviceShape      = kube.Declare(saved(), serviceOf, kube.Services.GroupKind)
+	ingressClassShape = kube.Declare(saved(fields.Under("spec", "controller")), ingressClassOf, kube.IngressClasses.GroupKind)
 	gatewayClassShape = kube.Declare(saved(fields.Under("spec", "controllerName")), gatewayClassOf, kinds.GatewayClass)
 	gatewayShape      = kube.Declare(saved(fields.Under("spec", "gatewayClassName addresses")), gatewayOf, kinds.Gateway)
 	grantShape        = kube.Declare(saved(fields.Under("spec.from spec.to", ReferenceFields)), grantOf, kinds.ReferenceGrant)
 )
 
 func ingressOf(ingress *networkingv1.Ingress) *Route {
-	r := &Route{Kind: kinds.Ingresses.GroupKind, class: ingress.Annotations["kubernetes.io/ingress.class"]}
+	r := &Route{Kind: kube.Ingresses.GroupKind, class: ingress.Annotations["kubernetes.io/ingress.class"]}
 	r.Canary, _ = strconv.ParseBool(ingress.Annotations["nginx.ingress.kubernetes.io/canary"])
 	if name := ingress.Spec.IngressClassName; name != nil {
 		r.class = *name
@@ -70,7 +70,7 @@ func ingressOf(ingress *networkingv1.Ingress) *Route {
 // ingressRefs leaves out any resource backend but Gwin's.
 func ingressRefs(backend networkingv1.IngressBackend) []BackendRef {
 	if to := backend.Service; to != nil {
-		return []BackendRef{{Reference{Kind: kinds.Services.GroupKind, Name: to.Name}, cmp.Or(to.Port.Name, strconv.Itoa(int(to.Port.Number))), 1}}
+		return []BackendRef{{Reference{Kind: kube.Services.GroupKind, Name: to.Name}, cmp.Or(to.Port.Name, strconv.Itoa(int(to.Port.Number))), 1}}
 	}
 	if to := backend.Resource; to != nil && to.Kind == kinds.IngressBackendGroup.Kind {
 		ref := referenceWire{Group: to.APIGroup, Kind: to.Kind, Name: to.Name}.reference(kinds.IngressBackendGroup)
@@ -92,7 +92,7 @@ type referenceWire struct {
 func (w referenceWire) reference(defaults schema.GroupKind) Reference {
 	kind := schema.GroupKind{Group: defaults.Group, Kind: cmp.Or(w.Kind, defaults.Kind)}
 	switch {
-	case w.Kind == kinds.Services.Kind && w.Group == nil, w.Group != nil && *w.Group == "core":
+	case w.Kind == kube.Services.Kind && w.Group == nil, w.Group != nil && *w.Group == "core":
 		kind.Group = ""
 	case w.Group != nil:
 		kind.Group = *w.Group
@@ -136,7 +136,7 @@ func routeOf(wire *routeWire) *Route {
 		rule := Rule{Name: written.Name}
 		for _, ref := range written.BackendRefs {
 			weight := max(0, *cmp.Or(ref.Weight, new(1)))
-			rule.Refs = append(rule.Refs, BackendRef{ref.reference(kinds.Services.GroupKind), strconv.Itoa(ref.Port), weight})
+			rule.Refs = append(rule.Refs, BackendRef{ref.reference(kube.Services.GroupKind), strconv.Itoa(ref.Port), weight})
 		}
 		r.Rules = append(r.Rules, rule)
 	}
@@ -227,6 +227,6 @@ func (g *referenceGrant) permits(r *Route, service string) bool {
 	return slices.ContainsFunc(g.from, func(from referenceWire) bool {
 		return from.Kind == r.Kind.Kind && from.Namespace == r.Namespace
 	}) && slices.ContainsFunc(g.to, func(to referenceWire) bool {
-		return to.reference(schema.GroupKind{}).Kind == kinds.Services.GroupKind && (to.Name == "" || to.Name == service)
+		return to.reference(schema.GroupKind{}).Kind == kube.Services.GroupKind && (to.Name == "" || to.Name == service)
 	})
 }

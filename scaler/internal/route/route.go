@@ -16,7 +16,7 @@ import (
 )
 
 // Kinds are the kinds whose record is a Route.
-var Kinds = []schema.GroupKind{kinds.Ingresses.GroupKind, kinds.HTTPRoute, kinds.GRPCRoute}
+var Kinds = []schema.GroupKind{kube.Ingresses.GroupKind, kinds.HTTPRoute, kinds.GRPCRoute}
 
 // None is the index of no particular rule or backend.
 const None = -1
@@ -64,7 +64,7 @@ type BackendRef struct {
 func (r *Route) String() string { return r.Kind.Kind + "/" + r.Name }
 
 // IsIngress tells an Ingress from the Gateway API's routes.
-func (r *Route) IsIngress() bool { return r.Kind == kinds.Ingresses.GroupKind }
+func (r *Route) IsIngress() bool { return r.Kind == kube.Ingresses.GroupKind }
 
 // Is compares by name, because a route can be edited in the middle of a reading.
 func (r *Route) Is(other *Route) bool {
@@ -77,7 +77,7 @@ func (r *Route) HasParent(kind string) bool {
 }
 
 // InMesh reports whether the route is for calls between Services, which pass no gateway.
-func (r *Route) InMesh() bool { return r.HasParent(kinds.Services.Kind) }
+func (r *Route) InMesh() bool { return r.HasParent(kube.Services.Kind) }
 
 // RuleNamed returns the index of a rule, or None for the name "".
 // The error for a route with no named rules includes howToName.
@@ -131,7 +131,7 @@ func (b Backend) Ref() BackendRef {
 // Service returns where the backend leads. The name is empty unless that is a Service.
 func (b Backend) Service() types.NamespacedName {
 	ref := b.Ref()
-	if ref.Kind != kinds.Services.GroupKind {
+	if ref.Kind != kube.Services.GroupKind {
 		return types.NamespacedName{Namespace: b.Route.Namespace}
 	}
 	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, b.Route.Namespace), Name: ref.Name}

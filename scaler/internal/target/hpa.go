@@ -6,10 +6,10 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/fields"
-	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 )
 
@@ -34,7 +34,7 @@ var hpaShape = kube.Declare(kube.Saved{
 }, func(h *autoscalingv2.HorizontalPodAutoscaler) *HPA {
 	ref := h.Spec.ScaleTargetRef
 	return &HPA{
-		Target:  kinds.VersionedReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}.Reference(),
+		Target:  kube.Reference{Kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), Name: ref.Name},
 		Desired: h.Status.DesiredReplicas, HasTolerance: HasTolerance(h.Spec.Behavior), Tolerance: ToleranceOf(h.Spec.Behavior),
 		NeedsSelector: slices.ContainsFunc(h.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
 			return c.Reason == "InvalidSelector" && c.Status == corev1.ConditionFalse

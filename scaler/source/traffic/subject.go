@@ -45,7 +45,7 @@ func (s *subject) load(ctx context.Context) (err error) {
 	if s.ruleName != "" && s.kind.Group != kinds.GatewayGroup {
 		return fault.Invalid("remove rule: only an HTTPRoute or a GRPCRoute has named rules")
 	}
-	if s.kind.GroupKind == kinds.Services.GroupKind {
+	if s.kind.GroupKind == kube.Services.GroupKind {
 		s.service = types.NamespacedName{Namespace: s.Namespace, Name: s.object.Name}
 		_, err = route.GetService(ctx, s.Cluster, s.Namespace, s.object.Name)
 		if err == nil && (s.named == nil || !s.named.describe().mesh) {

@@ -26,21 +26,21 @@ var ErrAbsenceUnconfirmed = errors.New("so this is not read as 0")
 // Prometheus has restarted. Its API has no history, so this waits where it cannot tell.
 type confirmedQuery struct {
 	client *Client
-	query  MetricQuery
+	query  Query
 	// trustedFrom is when an absent sample starts to count. It is zero before the first fetch.
 	trustedFrom time.Time
 	// lastConfirmed is when an absence last counted, if there has been no sample since.
 	lastConfirmed time.Time
 }
 
-func (q *confirmedQuery) fetch(ctx context.Context) ([]MetricSample, error) {
+func (q *confirmedQuery) fetch(ctx context.Context) ([]Sample, error) {
 	// The wait ends before the last sample expires, so load that merely ends causes no error.
 	maxAge := q.client.freshness.Metrics.MaxAge
 	wait := maxAge * 5 / 6
 
 	samples, err := q.client.customMetric(ctx, q.query)
 	if len(samples) > 0 {
-		oldest := slices.MinFunc(samples, func(a, b MetricSample) int { return a.At.Compare(b.At) })
+		oldest := slices.MinFunc(samples, func(a, b Sample) int { return a.At.Compare(b.At) })
 		q.trustedFrom, q.lastConfirmed = time.Now().Add(wait-min(max(time.Since(oldest.At), 0), wait)), time.Time{}
 		return samples, nil
 	}
@@ -74,7 +74,7 @@ func (q *confirmedQuery) fetch(ctx context.Context) ([]MetricSample, error) {
 // servedForOthers reports whether the metric has a sample for any object of the kind
 // in the namespace, or for any namespace. The samples themselves are dropped.
 func (q *confirmedQuery) servedForOthers(ctx context.Context) bool {
-	neighbours := MetricQuery{Namespace: q.query.Namespace, Kind: q.query.Kind, Metric: q.query.Metric, Pods: labels.Everything(), Selector: labels.Everything()}
+	neighbours := Query{Namespace: q.query.Namespace, Kind: q.query.Kind, Metric: q.query.Metric, Pods: labels.Everything(), Selector: labels.Everything()}
 	if samples, _ := q.client.fetchCustomMetric(ctx, neighbours); len(samples) > 0 {
 		return true
 	}

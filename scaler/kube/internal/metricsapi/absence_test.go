@@ -94,7 +94,7 @@ func TestWhenAnAbsentSampleCounts(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				query := MetricQuery{
+				query := Query{
 					Namespace: "shop", Kind: kinds.Services, Name: "web", Metric: "requests", Pods: labels.Everything(), Selector: labels.Everything(), ConfirmAbsence: true,
 				}
 				for i, p := range phases {
@@ -112,7 +112,7 @@ func TestWhenAnAbsentSampleCounts(t *testing.T) {
 	}
 }
 
-func outcomeOf(samples []MetricSample, err error) string {
+func outcomeOf(samples []Sample, err error) string {
 	switch {
 	case err != nil && fault.ClassOf(err) != fault.Unavailable:
 		return "another fault"

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/quantity"
 )
 
 const (
@@ -27,22 +27,19 @@ const (
 	customMetricsServer = "the custom metrics adapter"
 )
 
-// MetricQuery asks the custom metrics API about one object, or about pods.
-type MetricQuery struct {
-	Namespace string
-	Kind      kinds.Kind
-	// Name is the object's. Without one, Pods selects the objects.
-	Name     string
-	Pods     labels.Selector
-	Metric   string
-	Selector labels.Selector
-	// ConfirmAbsence is for a caller that reads no sample as no load. It makes an
-	// absent sample a fault while a live adapter may not be collecting.
+// Query is a kube.MetricQuery.
+type Query struct {
+	Namespace      string
+	Kind           kinds.Kind
+	Name           string
+	Pods           labels.Selector
+	Metric         string
+	Selector       labels.Selector
 	ConfirmAbsence bool
 }
 
-// MetricSample is a custom metric's value for one object.
-type MetricSample struct {
+// Sample is a custom metric's value for one object.
+type Sample struct {
 	Object string
 	Value  float64
 	At     time.Time
@@ -63,24 +60,21 @@ type MetricValue struct {
 }
 
 // Sample returns the value as a number.
-func (v *MetricValue) Sample() (MetricSample, error) {
+func (v *MetricValue) Sample() (Sample, error) {
 	if v.Value == nil {
-		return MetricSample{}, fault.NoData("the custom metric of %s has no value: check %s", fault.Quote(v.DescribedObject.Name), customMetricsServer)
+		return Sample{}, fault.NoData("the custom metric of %s has no value: check %s", fault.Quote(v.DescribedObject.Name), customMetricsServer)
 	}
-	// Through decimals, so that 300m is not above an activation value of 0.3.
-	exact := v.Value.DeepCopy()
-	value, _ := strconv.ParseFloat(exact.AsDec().String(), 64) // Out of range is infinite, which callers refuse.
-	return MetricSample{v.DescribedObject.Name, value, v.Timestamp.Time}, nil
+	return Sample{v.DescribedObject.Name, quantity.Float(v.Value.DeepCopy()), v.Timestamp.Time}, nil
 }
 
 // CustomMetric returns the latest samples, however old.
-func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error) {
+func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query Query) ([]Sample, error) {
 	key := []string{query.Namespace, query.Kind.QualifiedResource(), query.Name, query.Metric, query.Pods.String(), query.Selector.String()}
-	fetch := func(ctx context.Context) ([]MetricSample, error) { return c.customMetric(ctx, query) }
+	fetch := func(ctx context.Context) ([]Sample, error) { return c.customMetric(ctx, query) }
 	if query.ConfirmAbsence {
 		key, fetch = append(key, "confirmed"), (&confirmedQuery{client: c, query: query}).fetch
 	}
-	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[[]MetricSample]{
+	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[[]Sample]{
 		Backend: "custom-metrics", Key: strings.Join(key, "\n"), Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge,
 		Queue: c.adapterQueue, Lane: asker.Namespace, Fetch: fetch,
 	})
@@ -88,7 +82,7 @@ func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query Me
 }
 
 // customMetric is fetchCustomMetric with its error as a fault.
-func (c *Client) customMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
+func (c *Client) customMetric(ctx context.Context, query Query) ([]Sample, error) {
 	samples, err := c.fetchCustomMetric(ctx, query)
 	if err != nil {
 		return nil, c.faultOf(err, CustomGroup, "*", customMetricsServer)
@@ -111,7 +105,7 @@ func (c *Client) customRequest(ctx context.Context) (*rest.Request, error) {
 	return c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup, group.PreferredVersion.Version), nil
 }
 
-func (c *Client) fetchCustomMetric(ctx context.Context, query MetricQuery) ([]MetricSample, error) {
+func (c *Client) fetchCustomMetric(ctx context.Context, query Query) ([]Sample, error) {
 	request, err := c.customRequest(ctx)
 	if err != nil {
 		return nil, err
@@ -144,7 +138,7 @@ func isMissingMetric(err error) bool {
 		!strings.Contains(err.Error(), "could not find the requested resource")
 }
 
-func parseMetricValues(body []byte) ([]MetricSample, error) {
+func parseMetricValues(body []byte) ([]Sample, error) {
 	var list struct {
 		Kind  string        `json:"kind"`
 		Items []MetricValue `json:"items"`
@@ -155,7 +149,7 @@ func parseMetricValues(body []byte) ([]MetricSample, error) {
 	if list.Kind != "MetricValueList" {
 		return nil, errors.New("the answer is not a MetricValueList")
 	}
-	samples := make([]MetricSample, len(list.Items))
+	samples := make([]Sample, len(list.Items))
 	seen := make(map[string]bool, len(list.Items))
 	for i := range list.Items {
 		var err error

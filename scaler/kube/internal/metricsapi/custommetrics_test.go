@@ -53,7 +53,7 @@ func TestOnlyAnAdaptersOwnWordIsAMissingMetric(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			samples, err := api.customMetric(t.Context(), MetricQuery{Namespace: "shop", Kind: kinds.Pods, Metric: "requests", Pods: labels.Everything(), Selector: labels.Everything()})
+			samples, err := api.customMetric(t.Context(), Query{Namespace: "shop", Kind: kinds.Pods, Metric: "requests", Pods: labels.Everything(), Selector: labels.Everything()})
 			if len(samples) > 0 || fault.ClassOf(err) != c.class {
 				t.Errorf("got %v, %v, want no sample and class %q", samples, err, c.class)
 			}

@@ -22,7 +22,6 @@ import (
 // Client reads the metrics APIs of one cluster.
 type Client struct {
 	rest      *rest.RESTClient
-	codecs    serializer.CodecFactory
 	account   account.Account
 	reads     *backend.Reader
 	freshness config.Freshness
@@ -40,11 +39,11 @@ func New(cluster *rest.Config, httpClient *http.Client, as account.Account, cfg 
 		return nil, err
 	}
 	c := &Client{
-		codecs: serializer.NewCodecFactory(types), account: as, reads: reads, freshness: cfg.Freshness, limits: cfg.Limits,
+		account: as, reads: reads, freshness: cfg.Freshness, limits: cfg.Limits,
 		adapterQueue: backend.NewQueue(cfg.Limits.ConcurrentQueries),
 	}
 	cluster = rest.CopyConfig(cluster)
-	cluster.NegotiatedSerializer = c.codecs.WithoutConversion()
+	cluster.NegotiatedSerializer = serializer.NewCodecFactory(types).WithoutConversion()
 	var err error
 	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(cluster, httpClient)
 	return c, err

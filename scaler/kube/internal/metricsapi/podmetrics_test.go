@@ -1,6 +1,7 @@
 package metricsapi
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/farscale/farscale/scaler/backend"
@@ -89,9 +91,19 @@ func (r *metricsRig) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
 }
 
+func parseNames(body []byte) (map[string]map[string]bool, error) {
+	var list metav1.PartialObjectMetadataList
+	err := json.Unmarshal(body, &list)
+	names := map[string]map[string]bool{}
+	for _, pod := range list.Items {
+		names[pod.Namespace] = map[string]bool{pod.Name: true}
+	}
+	return names, err
+}
+
 func (r *metricsRig) read(namespace string) error {
 	r.Helper()
-	samples, err := r.client.PodSamples(r.Context(), backend.Asker{Namespace: namespace}, namespace, r.pods)
+	samples, err := PodSamples(r.Context(), r.client, backend.Asker{Namespace: namespace}, namespace, r.pods, parseNames)
 	if _, found := samples["in-"+namespace]; err == nil && (!found || len(samples) != 1) {
 		r.Fatalf("namespace %s got the samples %v", namespace, samples)
 	}

@@ -20,11 +20,13 @@ import (
 	"github.com/farscale/farscale/scaler/internal/fields"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
-	"github.com/farscale/farscale/scaler/kube/internal/store"
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
 // This file supplies what an API server would have, to manifests that were written by hand.
+
+// HandWrittenUID begins the UID that is made up for a manifest without one.
+const HandWrittenUID = "typed:"
 
 // catalogOf takes each kind from its CRD, or else guesses it from its objects.
 func catalogOf(objects []manifest.Object, values []metricsapi.MetricValue) (*kinds.Catalog, error) {
@@ -86,7 +88,7 @@ func fillDefaults(object manifest.Object, catalog *kinds.Catalog) error {
 		object.SetNamespace("")
 	}
 	if object.GetUID() == "" {
-		object.SetUID(types.UID(store.HandWrittenUID + name.String() + "/" + object.GetName()))
+		object.SetUID(types.UID(HandWrittenUID + name.String() + "/" + object.GetName()))
 	}
 	if name.Exact != kinds.Nodes.GroupKind && name.Exact != kinds.Pods.GroupKind {
 		return nil
@@ -143,7 +145,7 @@ func linkOwners(object manifest.Object, byName map[objectKey][]manifest.Object) 
 	for i, ref := range refs {
 		for _, owner := range byName[objectKey{ref.Kind, object.GetNamespace(), ref.Name}] {
 			sameGroup := ref.APIVersion == "" || schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group == owner.GroupVersionKind().Group
-			if sameGroup && (ref.UID == "" || strings.HasPrefix(string(owner.GetUID()), store.HandWrittenUID)) {
+			if sameGroup && (ref.UID == "" || strings.HasPrefix(string(owner.GetUID()), HandWrittenUID)) {
 				refs[i].APIVersion, refs[i].UID = owner.GetAPIVersion(), owner.GetUID()
 			}
 		}

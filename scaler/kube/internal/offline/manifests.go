@@ -23,7 +23,7 @@ type Manifests struct {
 	now          time.Time
 	catalog      *kinds.Catalog
 	objects      map[schema.GroupKind][]manifest.Object
-	podSamples   metricsapi.SamplesByNamespace
+	podMetrics   []metricsv1beta1.PodMetrics
 	metricValues []metricsapi.MetricValue
 
 	mu     sync.Mutex
@@ -33,7 +33,7 @@ type Manifests struct {
 // New returns the manifests of objects, which it takes over.
 func New(objects []manifest.Object) (*Manifests, error) {
 	m := &Manifests{
-		objects: map[schema.GroupKind][]manifest.Object{}, podSamples: metricsapi.SamplesByNamespace{}, stores: map[storeKey]store.Any{},
+		objects: map[schema.GroupKind][]manifest.Object{}, stores: map[storeKey]store.Any{},
 	}
 	var samples, stored []manifest.Object
 	for _, object := range objects {
@@ -60,10 +60,8 @@ func (m *Manifests) Now() time.Time { return m.now }
 // Catalog returns the kinds of the objects, and those that their CRDs define.
 func (m *Manifests) Catalog() *kinds.Catalog { return m.catalog }
 
-// PodSamples returns a namespace's samples by pod name.
-func (m *Manifests) PodSamples(namespace string) map[string]metricsapi.PodSample {
-	return m.podSamples[namespace]
-}
+// PodMetrics returns the samples of pods, in the order of the files.
+func (m *Manifests) PodMetrics() []metricsv1beta1.PodMetrics { return m.podMetrics }
 
 type objectKey struct{ kind, namespace, name string }
 
@@ -101,17 +99,15 @@ next:
 // addSamples also sets the time of the manifests, which is that of the newest sample.
 // A sample without a time gets that one.
 func (m *Manifests) addSamples(objects []manifest.Object) error {
-	var pods []*metricsv1beta1.PodMetrics
-	var times []*metav1.Time
 	for _, object := range objects {
 		switch object.GetKind() {
 		case "PodMetrics":
-			pod := &metricsv1beta1.PodMetrics{}
-			if err := object.Into(pod); err != nil {
+			var pod metricsv1beta1.PodMetrics
+			if err := object.Into(&pod); err != nil {
 				return err
 			}
 			pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
-			pods, times = append(pods, pod), append(times, &pod.Timestamp)
+			m.podMetrics = append(m.podMetrics, pod)
 		case "MetricValue":
 			var value metricsapi.MetricValue
 			if err := object.Into(&value); err != nil {
@@ -119,6 +115,10 @@ func (m *Manifests) addSamples(objects []manifest.Object) error {
 			}
 			m.metricValues = append(m.metricValues, value)
 		}
+	}
+	var times []*metav1.Time
+	for i := range m.podMetrics {
+		times = append(times, &m.podMetrics[i].Timestamp)
 	}
 	for i := range m.metricValues {
 		times = append(times, &m.metricValues[i].Timestamp)
@@ -136,9 +136,6 @@ func (m *Manifests) addSamples(objects []manifest.Object) error {
 		if at.IsZero() {
 			at.Time = m.now
 		}
-	}
-	for _, pod := range pods {
-		m.podSamples.Add(pod)
 	}
 	return nil
 }

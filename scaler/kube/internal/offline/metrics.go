@@ -13,13 +13,12 @@ import (
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
-	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // CustomMetric answers in place of the adapter. A value answers the selector that it
 // was saved with. If none does, all answer whose matchLabels satisfy the selector.
 // isSelected reports whether the query's pod selector matches a pod.
-func (m *Manifests) CustomMetric(query metricsapi.MetricQuery, isSelected func(pod string) bool) ([]metricsapi.MetricSample, error) {
+func (m *Manifests) CustomMetric(query metricsapi.Query, isSelected func(pod string) bool) ([]metricsapi.Sample, error) {
 	exact, matching := newest{}, newest{}
 	for i := range m.metricValues {
 		value := &m.metricValues[i]
@@ -45,7 +44,7 @@ func (m *Manifests) CustomMetric(query metricsapi.MetricQuery, isSelected func(p
 		}
 		if terms := meaning(selector); slices.Equal(terms, meaning(query.Selector)) {
 			exact.add(series{object: sample.Object}, sample)
-		} else if query.Selector.Matches(store.LabelsOf(saved.MatchLabels)) {
+		} else if query.Selector.Matches(labels.Set(saved.MatchLabels)) {
 			matching.add(series{sample.Object, strings.Join(terms, ",")}, sample)
 		}
 	}
@@ -59,17 +58,17 @@ func (m *Manifests) CustomMetric(query metricsapi.MetricQuery, isSelected func(p
 type series struct{ object, selector string }
 
 // newest keeps one sample of each series. Two saves of a series are not twice the load.
-type newest map[series]metricsapi.MetricSample
+type newest map[series]metricsapi.Sample
 
 // add prefers the later in the file between two samples of one time.
-func (n newest) add(of series, sample metricsapi.MetricSample) {
+func (n newest) add(of series, sample metricsapi.Sample) {
 	if known, found := n[of]; !found || !sample.At.Before(known.At) {
 		n[of] = sample
 	}
 }
 
-func (n newest) samples() []metricsapi.MetricSample {
-	return slices.SortedFunc(maps.Values(n), func(a, b metricsapi.MetricSample) int {
+func (n newest) samples() []metricsapi.Sample {
+	return slices.SortedFunc(maps.Values(n), func(a, b metricsapi.Sample) int {
 		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Value, b.Value))
 	})
 }

@@ -5,36 +5,38 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
 // contents is the records of one kind, with their indexes.
-type contents[R Record] struct {
+type contents[R comparable] struct {
 	namespaces map[string]*partition[R]
-	broken     map[types.NamespacedName]unreadable
+	broken     map[types.NamespacedName]unreadable[R]
+	keysOf     func(R) Keys
 	count      int
 }
 
-// unreadable is an object that has no record, with the reason.
-type unreadable struct {
-	Meta
-	err error
+// unreadable is an object that did not decode, with the reason. Its record has only its metadata.
+type unreadable[R comparable] struct {
+	Keys
+	record R
+	err    error
 }
 
 // partition is one namespace's records. Owners never reach across namespaces.
-type partition[R Record] struct {
+type partition[R comparable] struct {
 	byName     map[string]R
 	byOwner    map[types.UID][]R
-	byLabels   map[Labels][]R
+	byLabels   map[labels.Labels][]R
 	ownerKinds map[schema.GroupKind]int
 	// selections holds the keys of byLabels that each selector matches.
 	selections *memos
 }
 
-func newContents[R Record]() contents[R] {
-	return contents[R]{namespaces: map[string]*partition[R]{}, broken: map[types.NamespacedName]unreadable{}}
+func newContents[R comparable](keysOf func(R) Keys) contents[R] {
+	return contents[R]{namespaces: map[string]*partition[R]{}, broken: map[types.NamespacedName]unreadable[R]{}, keysOf: keysOf}
 }
 
 // in returns a namespace's records, to read.
@@ -55,8 +57,8 @@ func (c *contents[R]) ownerKindsIn(namespace string) []schema.GroupKind {
 	kinds := slices.Collect(maps.Keys(c.in(namespace).ownerKinds))
 	for at, object := range c.broken {
 		for _, owner := range object.Owners {
-			if at.Namespace == namespace && !slices.Contains(kinds, owner.GroupKind) {
-				kinds = append(kinds, owner.GroupKind)
+			if at.Namespace == namespace && !slices.Contains(kinds, owner.Kind) {
+				kinds = append(kinds, owner.Kind)
 			}
 		}
 	}
@@ -69,21 +71,21 @@ func (c *contents[R]) ownerKindsIn(namespace string) []schema.GroupKind {
 // ownersOf returns the owners of an object, readable or not.
 func (c *contents[R]) ownersOf(namespace, name string) []Owner {
 	if record, found := c.get(namespace, name); found {
-		return record.meta().Owners
+		return c.keysOf(record).Owners
 	}
 	return c.broken[types.NamespacedName{Namespace: namespace, Name: name}].Owners
 }
 
 // add stores a new record, or the reason why the object has none.
-func (c *contents[R]) add(object metav1.Object, record R, err error) {
+func (c *contents[R]) add(record R, err error) {
+	m := c.keysOf(record)
 	if err != nil {
-		c.broken[types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}] = unreadable{metaOf(object), err}
+		c.broken[types.NamespacedName{Namespace: m.Namespace, Name: m.Name}] = unreadable[R]{m, record, err}
 		return
 	}
-	m := record.meta()
 	p := c.namespaces[m.Namespace]
 	if p == nil {
-		p = &partition[R]{map[string]R{}, map[types.UID][]R{}, map[Labels][]R{}, map[schema.GroupKind]int{}, nil}
+		p = &partition[R]{map[string]R{}, map[types.UID][]R{}, map[labels.Labels][]R{}, map[schema.GroupKind]int{}, nil}
 		c.namespaces[m.Namespace] = p
 	}
 	c.count++
@@ -93,7 +95,7 @@ func (c *contents[R]) add(object metav1.Object, record R, err error) {
 	}
 	for _, owner := range m.Owners {
 		p.byOwner[owner.UID] = append(p.byOwner[owner.UID], record)
-		p.ownerKinds[owner.GroupKind]++
+		p.ownerKinds[owner.Kind]++
 	}
 }
 
@@ -103,14 +105,14 @@ func (c *contents[R]) drop(namespace, name string) {
 	if !found {
 		return
 	}
-	m, p := record.meta(), c.namespaces[namespace]
+	m, p := c.keysOf(record), c.namespaces[namespace]
 	c.count--
 	delete(p.byName, name)
 	unindex(p.byLabels, m.Labels, record)
 	for _, owner := range m.Owners {
 		unindex(p.byOwner, owner.UID, record)
-		if p.ownerKinds[owner.GroupKind]--; p.ownerKinds[owner.GroupKind] == 0 {
-			delete(p.ownerKinds, owner.GroupKind)
+		if p.ownerKinds[owner.Kind]--; p.ownerKinds[owner.Kind] == 0 {
+			delete(p.ownerKinds, owner.Kind)
 		}
 	}
 	if len(p.byName) == 0 {
@@ -126,9 +128,9 @@ func unindex[K, R comparable](index map[K][]R, key K, record R) {
 }
 
 // firstUnreadable returns the fault of some matching object that has no record, or nil.
-func (c *contents[R]) firstUnreadable(matches func(*Meta) bool) error {
+func (c *contents[R]) firstUnreadable(matches func(Keys) bool) error {
 	for _, object := range c.broken {
-		if matches(&object.Meta) {
+		if matches(object.Keys) {
 			return object.err
 		}
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"sync"
 
-	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/wake"
 )
 
@@ -31,7 +30,7 @@ func remember[V any](m *memos, key string, derive func() V) V {
 }
 
 // Memo returns derive's result, computed once for each change of the store and each key.
-func Memo[R Record, V any](s *Store[R], waiter *wake.Waiter, key string, derive func() V) V {
+func Memo[R comparable, V any](s *Store[R], waiter *wake.Waiter, key string, derive func() V) V {
 	return remember(s.currentMemos(waiter), key, derive)
 }
 
@@ -41,31 +40,21 @@ func (s *Store[R]) currentMemos(waiter *wake.Waiter) *memos {
 	return s.memos
 }
 
-// Derive returns a store of other records, made from the metadata of those in from.
-// An object that did not decode has its metadata too. The store is made again after each change of from.
-func Derive[R Record](from Any, waiter *wake.Waiter, kind kinds.Kind, record func(Meta) R) *Store[R] {
-	current, metas := from.metas(waiter)
-	return remember(current, "derived store", func() *Store[R] {
-		derived := New[R](kind, nil)
-		for _, m := range metas() {
-			derived.add(nil, record(*m), nil)
-		}
-		return derived
-	})
-}
-
-func (s *Store[R]) metas(waiter *wake.Waiter) (*memos, func() []*Meta) {
-	return s.currentMemos(waiter), func() (metas []*Meta) {
+// Derive returns a store of other records, with the same keys as those in s. An object
+// that did not decode has one too. The store is made again after each change of s.
+func Derive[R, D comparable](s *Store[R], waiter *wake.Waiter, shape *Shape[D], derive func(R) D) *Store[D] {
+	return Memo(s, waiter, "derived store", func() *Store[D] {
+		derived := New(s.kind, shape)
 		s.mu.RLock()
 		defer s.mu.RUnlock()
 		for _, p := range s.namespaces {
 			for _, record := range p.byName {
-				metas = append(metas, record.meta())
+				derived.add(derive(record), nil)
 			}
 		}
 		for _, object := range s.broken {
-			metas = append(metas, &object.Meta)
+			derived.add(derive(object.record), nil)
 		}
-		return metas
-	}
+		return derived
+	})
 }

@@ -46,7 +46,7 @@ func (s *Store[R]) All(waiter *wake.Waiter) ([]R, error) {
 	for _, p := range s.namespaces {
 		records = slices.AppendSeq(records, maps.Values(p.byName))
 	}
-	return records, s.firstUnreadable(func(*Meta) bool { return true })
+	return records, s.firstUnreadable(func(Keys) bool { return true })
 }
 
 // Select returns a namespace's records that match selector. It tests the
@@ -56,21 +56,23 @@ func (s *Store[R]) Select(waiter *wake.Waiter, namespace string, selector labels
 	defer s.mu.RUnlock()
 	var records []R
 	if p := s.namespaces[namespace]; p != nil {
-		for _, set := range remember(p.selections, selector.String(), func() []Labels {
-			return slices.Clone(slices.DeleteFunc(slices.Collect(maps.Keys(p.byLabels)), func(set Labels) bool { return !selector.Matches(set) }))
+		for _, set := range remember(p.selections, selector.String(), func() []labels.Labels {
+			return slices.Clone(slices.DeleteFunc(slices.Collect(maps.Keys(p.byLabels)), func(set labels.Labels) bool { return !selector.Matches(set) }))
 		}) {
 			records = append(records, p.byLabels[set]...)
 		}
 	}
-	return records, s.firstUnreadable(func(m *Meta) bool { return m.Namespace == namespace && selector.Matches(m.Labels) })
+	return records, s.firstUnreadable(func(m Keys) bool { return m.Namespace == namespace && selector.Matches(m.Labels) })
 }
 
 // OwnedBy returns the records that name owner in an owner reference.
-func (s *Store[R]) OwnedBy(waiter *wake.Waiter, owner *Meta) ([]R, error) {
-	s.look(waiter, topic{scopeOwner, owner.Namespace, string(owner.UID)})
+func (s *Store[R]) OwnedBy(waiter *wake.Waiter, namespace string, owner types.UID) ([]R, error) {
+	s.look(waiter, topic{scopeOwner, namespace, string(owner)})
 	defer s.mu.RUnlock()
-	return slices.Clone(s.in(owner.Namespace).byOwner[owner.UID]),
-		s.firstUnreadable(func(m *Meta) bool { return m.Namespace == owner.Namespace && m.OwnedBy(owner.UID) })
+	return slices.Clone(s.in(namespace).byOwner[owner]),
+		s.firstUnreadable(func(m Keys) bool {
+			return m.Namespace == namespace && slices.ContainsFunc(m.Owners, func(o Owner) bool { return o.UID == owner })
+		})
 }
 
 // OwnerKinds returns the kinds that own any of a namespace's records.

@@ -1,3 +1,5 @@
+// Package store keeps the records of one kind, with their indexes, and wakes
+// whoever read a record when it changes.
 package store
 
 import (
@@ -31,8 +33,6 @@ type Any interface {
 	Await(waiter *wake.Waiter)
 	Awaited() bool
 	WakeAll()
-
-	metas(waiter *wake.Waiter) (*memos, func() []*Meta)
 }
 
 // topic is what a reading looked at: one object, one owner's children, a
@@ -54,7 +54,7 @@ const (
 )
 
 // Store holds the records of one kind.
-type Store[R Record] struct {
+type Store[R comparable] struct {
 	kind    kinds.Kind
 	shape   *Shape[R]
 	changes wake.Topics[topic]
@@ -65,8 +65,8 @@ type Store[R Record] struct {
 }
 
 // New returns an empty store.
-func New[R Record](kind kinds.Kind, shape *Shape[R]) *Store[R] {
-	return &Store[R]{kind: kind, shape: shape, contents: newContents[R](), memos: &memos{}}
+func New[R comparable](kind kinds.Kind, shape *Shape[R]) *Store[R] {
+	return &Store[R]{kind: kind, shape: shape, contents: newContents(shape.KeysOf), memos: &memos{}}
 }
 
 // Await implements Any.
@@ -89,13 +89,13 @@ func (s *Store[R]) Size() int {
 func (s *Store[R]) Unreadable() error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.firstUnreadable(func(*Meta) bool { return true })
+	return s.firstUnreadable(func(Keys) bool { return true })
 }
 
 // trim returns the stored record itself when nothing that we keep has changed. So a
 // node's heartbeat wakes nobody, and a relist does not double the heap.
 func (s *Store[R]) trim(object metav1.Object) (record R, changed bool, err error) {
-	record, err = s.shape.trim(object)
+	record, err = s.shape.Trim(object)
 	if err != nil {
 		return record, true, fmt.Errorf("%s %s cannot be read: %w", s.kind.Kind, fault.Quote(object.GetName()), err)
 	}
@@ -110,7 +110,7 @@ func (s *Store[R]) trim(object metav1.Object) (record R, changed bool, err error
 // Put implements Any.
 func (s *Store[R]) Put(object metav1.Object) {
 	if record, changed, err := s.trim(object); changed {
-		s.change(object, func() { s.add(object, record, err) })
+		s.change(object, func() { s.add(record, err) })
 	}
 }
 
@@ -147,11 +147,11 @@ func (s *Store[R]) change(object metav1.Object, insert func()) {
 
 // Replace implements Any.
 func (s *Store[R]) Replace(list func(add func(metav1.Object)) error) error {
-	next := newContents[R]()
+	next := newContents(s.keysOf)
 	err := list(func(object metav1.Object) {
 		record, _, err := s.trim(object)
 		next.drop(object.GetNamespace(), object.GetName())
-		next.add(object, record, err)
+		next.add(record, err)
 	})
 	if err != nil {
 		return err
@@ -169,7 +169,7 @@ func (s *Store[R]) With(objects []*unstructured.Unstructured, replaces func(*uns
 	maps.Copy(merged.broken, s.broken)
 	for _, p := range s.namespaces {
 		for _, record := range p.byName {
-			merged.add(nil, record, nil)
+			merged.add(record, nil)
 		}
 	}
 	s.mu.RUnlock()

@@ -108,9 +108,13 @@ func (s *faultyServer) WatchWithContext(ctx context.Context, options metav1.List
 	return events, nil
 }
 
-type pod struct{ store.Meta }
-
-var podShape = store.NewShape("", nil, func(*corev1.Pod) *pod { return &pod{} })
+var podShape = &store.Shape[metav1.Object]{
+	Protobuf: true,
+	Trim:     func(pod metav1.Object) (metav1.Object, error) { return pod, nil },
+	KeysOf: func(pod metav1.Object) store.Keys {
+		return store.Keys{Namespace: pod.GetNamespace(), Name: pod.GetName()}
+	},
+}
 
 func testOptions() Options {
 	return Options{Freshness: config.Default().Freshness, Log: slog.New(slog.DiscardHandler)}

@@ -37,7 +37,7 @@ func (o objects) attached(ctx context.Context, withPolicies bool) (bool, error) 
 	var meta *kube.Meta
 	var annotations []route.GwinSetting
 	switch kind := o.Kind.GroupKind; {
-	case kind == kinds.Services.GroupKind:
+	case kind == kube.Services.GroupKind:
 		service, err := route.GetService(ctx, o.Cluster, o.Namespace, o.Name)
 		if err != nil {
 			return false, err
@@ -74,9 +74,9 @@ func (o objects) attachments(ctx context.Context) ([]attachment, error) {
 		return o.ofRoute(ctx)
 	case o.Rule != "":
 		return nil, fault.Invalid("%s has no named rules: remove rule", o.object())
-	case kind == kinds.Services.GroupKind:
+	case kind == kube.Services.GroupKind:
 		return o.ofService(ctx)
-	case kind == kinds.Ingresses.GroupKind:
+	case kind == kube.Ingresses.GroupKind:
 		return o.ofIngress(ctx)
 	case kind == kinds.IngressBackendGroup:
 		return o.ofIngressGroups(ctx, o.Cluster, o.Name)
@@ -133,7 +133,7 @@ func (o objects) ofIngress(ctx context.Context) ([]attachment, error) {
 	switch {
 	case len(groups) == 0:
 		return nil, fault.Invalid("%s points to no IngressBackendGroup, so it names no cloud group: put an attached one in its backend.resource", o.object())
-	case slices.ContainsFunc(ingress.Backends(), func(b route.Backend) bool { return b.Ref().Kind == kinds.Services.GroupKind }):
+	case slices.ContainsFunc(ingress.Backends(), func(b route.Backend) bool { return b.Ref().Kind == kube.Services.GroupKind }):
 		return nil, fault.Invalid("%s also points straight to Services, whose cloud groups it does not name: set object to IngressBackendGroup/%s",
 			o.object(), groups[0])
 	}

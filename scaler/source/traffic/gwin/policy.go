@@ -90,7 +90,7 @@ func (p *policy) targetsObject(kind kube.Kind, name string) bool {
 // settingsOf returns an object's annotations, followed by the settings of its policies.
 func (o objects) settingsOf(ctx context.Context, object *kube.Meta, annotations []route.GwinSetting) ([]setting, error) {
 	kind := kinds.RoutePolicy
-	if o.Kind.GroupKind == kinds.Services.GroupKind {
+	if o.Kind.GroupKind == kube.Services.GroupKind {
 		kind = kinds.ServicePolicy
 	}
 	policies, err := kube.OpenOptional(ctx, o.Cluster.Except(kube.References), kind, policyShape)

@@ -1,4 +1,4 @@
-package metricsapi
+package kube
 
 import (
 	"bytes"
@@ -17,10 +17,10 @@ import (
 )
 
 // randomSamples returns a list as Kubernetes encodes it, and the samples in it.
-func randomSamples(tb testing.TB, seed uint64) ([]byte, SamplesByNamespace) {
+func randomSamples(tb testing.TB, seed uint64) ([]byte, samplesByNamespace) {
 	tb.Helper()
 	random := rand.New(rand.NewPCG(seed, 0))
-	list, want := &metricsv1beta1.PodMetricsList{TypeMeta: metav1.TypeMeta{Kind: "PodMetricsList"}}, SamplesByNamespace{}
+	list, want := &metricsv1beta1.PodMetricsList{TypeMeta: metav1.TypeMeta{Kind: "PodMetricsList"}}, samplesByNamespace{}
 	for range random.IntN(12) {
 		pod := metricsv1beta1.PodMetrics{
 			ObjectMeta: metav1.ObjectMeta{Namespace: fmt.Sprint("ns", random.IntN(3)), Name: fmt.Sprint("pod", random.IntN(9)), Labels: map[string]string{"cpu": "1"}},
@@ -39,7 +39,7 @@ func randomSamples(tb testing.TB, seed uint64) ([]byte, SamplesByNamespace) {
 			pod.Containers = append(pod.Containers, metricsv1beta1.ContainerMetrics{Name: fmt.Sprint("c", random.IntN(2)), Usage: usage})
 		}
 		list.Items = append(list.Items, pod)
-		want.Add(&pod)
+		want.add(&pod)
 	}
 	var body bytes.Buffer
 	if err := protobuf.NewSerializer(nil, nil).Encode(list, &body); err != nil {

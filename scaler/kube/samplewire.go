@@ -1,4 +1,4 @@
-package metricsapi
+package kube
 
 import (
 	"bytes"
@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/farscale/farscale/scaler/internal/quantity"
 )
 
 // protobufMagic begins Kubernetes' protobuf, and no JSON.
@@ -18,7 +19,7 @@ var errMalformed = errors.New("the answer is not a well-formed PodMetricsList")
 // generated decoder makes two maps a container, which at 150,000 pods were half
 // of all that farscale allocated. The numbers are those of k8s.io/metrics' fields.
 type sampleDecoder struct {
-	samples   SamplesByNamespace
+	samples   samplesByNamespace
 	malformed bool
 
 	// Most pods have the namespace and the containers of the one before.
@@ -27,8 +28,8 @@ type sampleDecoder struct {
 	scratch   []Container
 }
 
-func decodeSamples(body []byte) (SamplesByNamespace, error) {
-	d := &sampleDecoder{samples: SamplesByNamespace{}}
+func decodeSamples(body []byte) (samplesByNamespace, error) {
+	d := &sampleDecoder{samples: samplesByNamespace{}}
 	envelope := bytes.TrimPrefix(body, []byte(protobufMagic))
 	if kind := d.field(d.field(envelope, 1), 2); string(kind) != "PodMetricsList" {
 		return nil, errMalformed
@@ -57,7 +58,7 @@ func (d *sampleDecoder) pod(message []byte) {
 }
 
 func (d *sampleDecoder) container(message []byte) {
-	c := Container{Amounts: AmountsOf(nil, nil)}
+	c := Container{Amounts: amountsOf(nil, nil)}
 	if name, i := d.field(message, 1), len(d.scratch); i < len(d.previous) && d.previous[i].Name == string(name) {
 		c.Name = d.previous[i].Name
 	} else {
@@ -75,9 +76,9 @@ func (d *sampleDecoder) container(message []byte) {
 }
 
 func (d *sampleDecoder) quantity(message []byte) float64 {
-	quantity, err := resource.ParseQuantity(string(d.field(message, 1)))
+	amount, err := quantity.Parse(string(d.field(message, 1)))
 	d.malformed = d.malformed || err != nil
-	return quantity.AsApproximateFloat64()
+	return amount.AsApproximateFloat64()
 }
 
 // scan visits the encoded value of each field with that number, which must be of that type.

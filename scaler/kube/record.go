@@ -1,6 +1,4 @@
-// Package store keeps the records of one kind, with their indexes, and wakes
-// whoever read a record when it changes.
-package store
+package kube
 
 import (
 	"slices"
@@ -10,6 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farscale/farscale/scaler/kube/internal/offline"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // Record is a pointer to a struct that embeds Meta. Records are shared between
@@ -38,14 +39,8 @@ type Owner struct {
 
 func (m *Meta) meta() *Meta { return m }
 
-// MetaOf returns the metadata of any record.
-func MetaOf[R Record](record R) *Meta { return record.meta() }
-
-// HandWrittenUID begins the UID that is made up for a manifest without one.
-const HandWrittenUID = "typed:"
-
 // HandWritten reports an object that no API server has stored, and no controller has seen.
-func (m *Meta) HandWritten() bool { return strings.HasPrefix(string(m.UID), HandWrittenUID) }
+func (m *Meta) HandWritten() bool { return strings.HasPrefix(string(m.UID), offline.HandWrittenUID) }
 
 // Typed is the released name of HandWritten.
 //
@@ -59,21 +54,30 @@ func (m *Meta) OwnedBy(uid types.UID) bool {
 
 func metaOf(object metav1.Object) Meta {
 	m := Meta{
-		Namespace: Intern(object.GetNamespace()),
+		Namespace: intern(object.GetNamespace()),
 		Name:      object.GetName(),
 		UID:       object.GetUID(),
-		Labels:    LabelsOf(object.GetLabels()),
+		Labels:    labelsOf(object.GetLabels()),
 		Deleting:  object.GetDeletionTimestamp() != nil,
 	}
 	for _, ref := range object.GetOwnerReferences() {
 		if m.OwnedBy(ref.UID) {
 			continue // An owner that is listed twice must not count the object twice.
 		}
-		kind := schema.GroupKind{Group: Intern(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group), Kind: Intern(ref.Kind)}
-		m.Owners = append(m.Owners, Owner{kind, Intern(ref.Name), types.UID(Intern(string(ref.UID)))})
+		kind := schema.GroupKind{Group: intern(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group), Kind: intern(ref.Kind)}
+		m.Owners = append(m.Owners, Owner{kind, intern(ref.Name), types.UID(intern(string(ref.UID)))})
 	}
 	return m
 }
 
-// Intern returns the one shared copy of a string that thousands of records repeat.
-func Intern(s string) string { return unique.Make(s).Value() }
+// intern returns the one shared copy of a string that thousands of records repeat.
+func intern(s string) string { return unique.Make(s).Value() }
+
+func keysOf[R Record](record R) store.Keys {
+	m := record.meta()
+	keys := store.Keys{Namespace: m.Namespace, Name: m.Name, Labels: m.Labels, Owners: make([]store.Owner, len(m.Owners))}
+	for i, owner := range m.Owners {
+		keys.Owners[i] = store.Owner{Kind: owner.GroupKind, UID: owner.UID}
+	}
+	return keys
+}

@@ -1,4 +1,4 @@
-package store
+package kube
 
 import (
 	"maps"
@@ -14,8 +14,8 @@ type Labels struct{ packed unique.Handle[string] }
 // Neither byte is legal in a label.
 const endOfKey, endOfValue = "\x00", "\x01"
 
-// LabelsOf packs a label set.
-func LabelsOf(set map[string]string) Labels {
+// labelsOf packs a label set.
+func labelsOf(set map[string]string) Labels {
 	var packed strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		packed.WriteString(key + endOfKey + set[key] + endOfValue)

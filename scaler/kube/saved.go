@@ -1,4 +1,4 @@
-package store
+package kube
 
 import (
 	"maps"
@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farscale/farscale/scaler/internal/fields"
-	"github.com/farscale/farscale/scaler/internal/kinds"
 )
 
 // Saved is what a snapshot keeps of an object, besides its name, labels and owners.
@@ -28,7 +27,7 @@ type Saved struct {
 // Saving is the snapshot that an object is being saved in.
 type Saving interface {
 	// Has reports whether an object is saved too.
-	Has(namespace string, ref kinds.Reference) bool
+	Has(namespace string, ref Reference) bool
 	// HasCaller reports whether a ScaledObject or ScaledJob of the namespace is saved.
 	HasCaller(namespace string) bool
 	// Redact returns a trigger's metadata without the values that may be secrets.
