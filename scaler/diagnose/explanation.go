@@ -58,6 +58,7 @@ func (x *explanation) fill(ctx context.Context, e *engine.Engine) (err error) {
 		x.report.Replicas = wrap(x.decide())
 		x.checkMetricTypes()
 		x.checkZero()
+		x.checkFallbackRunaway()
 	}
 	x.checkAuthentication(inspection.Authentications)
 	x.checkLastingError()

@@ -41,6 +41,7 @@ func TestFindings(t *testing.T) {
 	refusing := hpaOn("keda-hpa-it", ownedByIt, `scaleTargetRef: {apiVersion: example.com/v1, kind: Thing, name: one}`,
 		`conditions: [{type: ScalingActive, status: "False", reason: InvalidSelector}]`)
 	fallback := func(replicas string) string { return `fallback: {failureThreshold: 3, replicas: ` + replicas + `}, ` }
+	const keepsCount = `fallback: {failureThreshold: 3, replicas: 1, behavior: currentReplicasIfHigher}, `
 
 	polled := strings.Replace(exactly(2), "external-push", "external", 1)
 	borrower := func(deployment string) string {
@@ -106,6 +107,12 @@ func TestFindings(t *testing.T) {
 			documents{scaler(onWebOrNot+"minReplicaCount: 2, idleReplicaCount: 0,", polled), web(2)}, documents{scaler(onWebOrNot+"minReplicaCount: 2,", polled), web(2)}},
 		{"ErrorCanStopWorkload", "a fallback that starts too late", "warning", "cooldownPeriod: 180",
 			documents{scaler(onWebOrNot+fallback("2")+"cooldownPeriod: 150,", polled), web(2)}, documents{scaler(onWebOrNot+fallback("2")+"cooldownPeriod: 180,", polled), web(2)}},
+		{"ErrorCanStopWorkload", "a fallback that does not run away", "warning", "scaleDown: {tolerance: 0}",
+			documents{scaler(onWebOrNot, polled), web(2)}, documents{scaler(onWebOrNot+keepsCount+intolerant(), polled), web(2)}},
+		{"FallbackCanRunAway", "", "warning", "scaleDown: {tolerance: 0}",
+			documents{scaler(onWeb+keepsCount+"maxReplicaCount: 11,", exactly(2)), web(2)}, documents{scaler(onWeb+keepsCount+"maxReplicaCount: 10,", exactly(2)), web(2)}},
+		{"FallbackCanRunAway", "but not behind a proxy", "warning", "scaleDown: {tolerance: 0}",
+			documents{scaler(onWeb+keepsCount, exactly(2)), web(2)}, documents{scaler(onProxy+keepsCount, exactly(2)), proxy("True"), web(2)}},
 		{"TargetIsWorkloadRef", "", "warning", "scaleTargetRef: {apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: web}",
 			documents{scaler(onWeb, exactly(2)), web(0), borrower("web")}, documents{scaler(onWeb, exactly(2)), web(0), borrower("other")}},
 		{"CannotWakeFromZero", "running", "warning", "minReplicaCount: 1",

@@ -36,7 +36,7 @@ type Trigger interface {
 // Remote is a Trigger whose samples come from outside the cluster. A snapshot neither
 // fetches nor stores those samples.
 type Remote interface {
-	// ReadObjects reads every object of the cluster that Read may need, and nothing else.
+	// ReadObjects reads every object of the cluster that Read may need, and asks no backend.
 	ReadObjects(ctx context.Context, request *Request) error
 }
 
