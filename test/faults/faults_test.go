@@ -42,8 +42,6 @@ func TestFaults(t *testing.T) {
 func (s *scene) endLoad(t *testing.T) {
 	s.restore(t, []*probe{s.queue})
 	s.jobs.Store(0)
-	stack.WaitReplicas(t, s.namespace, "deployment/queue", 1)
-	stack.Patch(t, s.namespace, "scaledobject/queue", "spec: {cooldownPeriod: 1}")
 	stack.WaitReplicas(t, s.namespace, "deployment/queue", 0)
 
 	// On a healthy Prometheus, no series reads as 0 too, with no error on the way.

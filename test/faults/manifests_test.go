@@ -9,12 +9,11 @@ import (
 	"github.com/farscale/farscale/internal/fixture"
 )
 
-// scaledObject shrinks its target within seconds of one low value. It keeps the default
-// cooldown, because after a short one KEDA can take an error for inactivity. The
-// probes catch an inactive answer instead.
+// scaledObject shrinks its target within seconds of one low value. Its cooldown
+// is short, so that only farscale's pushes keep KEDA from stopping it during a longer fault.
 func scaledObject(name, metadata string) string {
 	return fixture.ScaledObject{
-		Name: name, Spec: "minReplicaCount: 0, pollingInterval: 1", Triggers: []string{"{type: external-push, metadata: " + metadata + "}"},
+		Name: name, Spec: "minReplicaCount: 0, pollingInterval: 1, cooldownPeriod: 5", Triggers: []string{"{type: external-push, metadata: " + metadata + "}"},
 	}.String()
 }
 
