@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"testing"
@@ -18,9 +19,9 @@ const SlowError = HPASync + HPASync/4
 // SlowErrors forwards KEDA's calls to a scaler's plain port on loopback, until the
 // test ends, and returns its own address.
 //
-// It delays an evaluation's first error by SlowError, unless another for that
-// ScaledObject is waiting. So the HPA's request fails while a poll waits, and KEDA takes
-// nearly every poll for an inactive one. The HPA's few workers seldom wait.
+// It delays most evaluations' first error by SlowError, one at a time for each
+// ScaledObject. The HPA's request fails while a poll waits, so KEDA takes each
+// delayed poll for an inactive one.
 func SlowErrors(t testing.TB, scaler string) (address string) {
 	t.Helper()
 	connection, err := grpc.NewClient(scaler, grpc.WithTransportCredentials(insecure.NewCredentials()))
@@ -47,7 +48,10 @@ func keyOf(ref *pb.ScaledObjectRef) string { return ref.GetNamespace() + "/" + r
 func (s *slowErrors) GetMetrics(ctx context.Context, request *pb.GetMetricsRequest) (*pb.GetMetricsResponse, error) {
 	response, err := s.scaler.GetMetrics(ctx, request)
 	if key := keyOf(request.GetScaledObjectRef()); err != nil && s.waiting.CompareAndSwap(key, false, true) {
-		time.Sleep(SlowError)
+		// A delayed HPA asks again at once. Unless some errors pass, no poll would get its turn.
+		if rand.N(3) > 0 {
+			time.Sleep(SlowError)
+		}
 		s.waiting.Delete(key)
 	}
 	return response, err

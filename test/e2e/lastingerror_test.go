@@ -98,8 +98,8 @@ func TestExplainsFallbackSurvivesALastingError(t *testing.T) {
 	t.Parallel()
 	ns := stack.Namespace(t)
 	manifest := ruleOf("rule", 3)
-	for _, name := range []string{"exposed", "fixed"} {
-		manifest += plainDeployment(name, 0) + deploymentScaler(name, "pollingInterval: 3, cooldownPeriod: 6", pollTrigger("source: cluster, configMap: rule"))
+	for name, polling := range map[string]string{"exposed": "1", "fixed": "3"} {
+		manifest += plainDeployment(name, 0) + deploymentScaler(name, "cooldownPeriod: 6, pollingInterval: "+polling, pollTrigger("source: cluster, configMap: rule"))
 	}
 	stack.Apply(t, ns, behindSlowErrors(t, manifest))
 
