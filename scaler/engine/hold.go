@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
@@ -46,7 +47,8 @@ func decide(ctx context.Context, cluster kube.Reader, t *trigger, reading source
 		return answer{value: l.tolerate(reading.Value, t.tolerance, evidence)}, nil
 	case err == nil:
 		value, err := l.bridge(reading, t.tolerance, evidence)
-		return answer{value, l.counts.Spec > 0}, err
+		mayBeActive := reading.Gap.Kind != source.Bounded || reading.Gap.AtMost > t.activation
+		return answer{value, l.counts.Spec > 0 && mayBeActive}, err
 	case reading.Gap == nil:
 		return answer{value: reading.Value}, nil
 	case fault.ClassOf(err) == fault.Unavailable:
@@ -114,11 +116,20 @@ func (l *loop) bridge(reading source.Reading, tolerance float64, evidence *sourc
 
 // bridgeInFormula passes an estimate on, since no number is known to hold a formula's result.
 func (l *loop) bridgeInFormula(reading source.Reading) (float64, error) {
-	switch {
-	case reading.Gap.Kind < source.Estimated:
+	if reading.Gap.Kind < source.Estimated {
 		return 0, reading.Gap.Cause
-	case l.counts.Spec > 0 && l.chooses(reading.Value) > max(l.counts.Spec, l.asks(reading.Value)):
-		return 0, l.cannotHold(reading.Gap.Cause)
+	}
+	// A formula usually either divides the value by the trigger's target, or leaves that to its own.
+	modifiers, targets := l.object.Advanced.ScalingModifiers, []float64{l.target}
+	if own, err := strconv.ParseFloat(modifiers.Target, 64); err == nil && own >= source.MinTarget {
+		targets = append(targets, own)
+	}
+	composite := *l
+	composite.perReadyPod = modifiers.MetricType == autoscalingv2.ValueMetricType
+	for _, composite.target = range targets {
+		if l.counts.Spec > 0 && composite.chooses(reading.Value) > max(l.counts.Spec, composite.asks(reading.Value)) {
+			return 0, l.cannotHold(reading.Gap.Cause)
+		}
 	}
 	return reading.Value, nil
 }

@@ -73,6 +73,9 @@ func TestHold(t *testing.T) {
 		running(30, 31),
 	}
 	formula := scaledBy("advanced: {scalingModifiers: {formula: a}}", fixedTrigger)
+	formulaWith := func(more string) string {
+		return scaledBy("advanced: {scalingModifiers: {formula: a, "+more+"}}", fixedTrigger)
+	}
 	job := "{apiVersion: keda.sh/v1alpha1, kind: ScaledJob, metadata: {name: web}, spec: {triggers: [" + fixedTrigger + "]}}"
 	for name, c := range map[string]struct {
 		reading   source.Reading
@@ -102,6 +105,10 @@ func TestHold(t *testing.T) {
 		"a formula takes an estimate":         {gapOf(source.Estimated, 100, 200), documents{formula, running(4, 4)}, 200},
 		"a formula takes no lower bound":      {gapOf(source.Routine, 900, 900), documents{formula, running(4, 4)}, byCause},
 		"a formula does not adopt a canary":   {gapOf(source.Estimated, 0, 3000), documents{formula, running(30, 31)}, byCure},
+		"nor by its own target":               {gapOf(source.Bounded, 2310, 2310), documents{formulaWith("target: '80'"), running(30, 31)}, byCure},
+		"but it may ask for more":             {gapOf(source.Bounded, 4000, 4000), documents{formulaWith("target: '80'"), running(30, 31)}, 4000},
+		"a Value formula adopts nothing":      {gapOf(source.Estimated, 0, 3000), documents{formulaWith("target: '1', metricType: Value"), running(30, 31)}, 3000},
+		"a ScaledJob takes an estimate":       {gapOf(source.Estimated, 100, 200), documents{job}, 200},
 		"a ScaledJob takes a lower bound":     {gapOf(source.Faulty, 200, 200), documents{job}, 200},
 		"no caller, and no estimate":          {gapOf(source.Routine, 200, 200), nil, byCause},
 		"no caller, but an estimate":          {gapOf(source.Estimated, 100, 200), nil, 200},
@@ -128,6 +135,17 @@ func TestMissingDataDoesNotMakeARunningTargetInactive(t *testing.T) {
 		got, err := readFixed(t, gapOf(source.Routine, 300, 300), keys{"activationTargetValue": "5k"}, scaledBy("", fixedTrigger), running(replicas, replicas))
 		if err != nil || got.Active != want {
 			t.Errorf("at %d replicas: active is %v, %v; want %v", replicas, got.Active, err, want)
+		}
+	}
+}
+
+func TestAnUpperBoundLetsATriggerTurnInactive(t *testing.T) {
+	for atMost, want := range map[float64]bool{20: false, 30: false, 40: true} {
+		for _, replicas := range []int{1, 9} {
+			got, err := readFixed(t, gapOf(source.Bounded, 20, atMost), keys{"activationTargetValue": "30"}, scaledBy("", fixedTrigger), running(replicas, replicas))
+			if err != nil || got.Active != want {
+				t.Errorf("at most %v, at %d replicas: active is %v, %v; want %v", atMost, replicas, got.Active, err, want)
+			}
 		}
 	}
 }
