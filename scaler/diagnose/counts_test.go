@@ -186,3 +186,14 @@ func TestHotCanary(t *testing.T) {
 			objects: rollout(6, 6, "") + revision("stable", "Rollout/web", 2, 150) + revision("canary", "Rollout/web", 4, 25)},
 	})
 }
+
+func TestPodsPerReplicaDescribesOnlyTheScaleTarget(t *testing.T) {
+	const inPairs = ", podsPerReplica: '2'"
+	front := func(load int) string {
+		return web(10) + pods{owner: "Deployment/web", app: "web", count: 10, load: load}.String()
+	}
+	runCases(t, []countCase{
+		{name: "following an idle Deployment", target: onDatabase, trigger: cpu + inPairs + ", object: Deployment/web", objects: database(5, 5) + front(10), want: 1},
+		{name: "a Deployment's replica is one pod", target: onWeb, trigger: cpu + inPairs, objects: front(100), want: 10, finding: "PodsPerReplica", fixed: 20},
+	})
+}

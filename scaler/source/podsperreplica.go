@@ -21,10 +21,10 @@ func (m *Metadata) PodsPerReplica() int {
 	return max(1, count)
 }
 
-// CheckPodsPerReplica warns when an operator's resource steadily runs another
-// multiple of its count than the trigger says.
+// CheckPodsPerReplica warns when a resource steadily runs another multiple of its count
+// than the trigger says. Unless the trigger says otherwise, a workload's replica is one pod.
 func (e *Evidence) CheckPodsPerReplica(scaled *kube.Object, pods, stated int) {
-	if e == nil || scaled.IsWorkload() || scaled.Replicas == nil || *scaled.Replicas <= 0 {
+	if e == nil || scaled.IsWorkload() && stated == 1 || scaled.Replicas == nil || *scaled.Replicas <= 0 {
 		return
 	}
 	replicas := int(*scaled.Replicas)

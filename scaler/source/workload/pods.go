@@ -32,6 +32,11 @@ func (g *group) readyPods() (count int) {
 }
 
 func (t *trigger) gather(ctx context.Context, request *source.Request, s *subject) (*group, error) {
+	if t.podSelector == nil {
+		if err := s.checkItem(); err != nil {
+			return nil, err
+		}
+	}
 	table, err := request.Cluster.Pods(ctx)
 	if err != nil {
 		return nil, err
@@ -124,7 +129,7 @@ func (t *trigger) setDesired(ctx context.Context, request *source.Request, s *su
 // makes up its children, that counts too, since a new child may not exist yet.
 func (t *trigger) statedPods(s *subject) (count int, found bool) {
 	stated, found := s.stated()
-	if w := s.workloads; w != nil && w.Root.Replicas != nil && t.measure.isUsage() && (s.summed || t.podsPerReplica > 1) {
+	if w := s.workloads; w != nil && !w.Root.IsWorkload() && w.Root.Replicas != nil && t.measure.isUsage() && (s.summed || t.podsPerReplica > 1) {
 		return max(int(stated), int(*w.Root.Replicas)*t.podsPerReplica), true
 	}
 	return int(stated), found

@@ -57,6 +57,10 @@ func (t *trigger) findWorkloads(ctx context.Context, request *source.Request, s 
 		if s.summed = t.allChildren; s.summed || t.podSelector != nil || len(s.workloads.All) < 2 {
 			return nil
 		}
+		if s.read.Item != "" {
+			s.workloads, err = s.read.OneWorkload(ctx, "set child to the one of item "+fault.Quote(s.read.Item))
+			return err
+		}
 		pods, err := request.Cluster.Pods(ctx)
 		if err != nil {
 			return err
@@ -113,8 +117,19 @@ func (s *subject) isOwnTarget() bool {
 	if s.caller == nil {
 		return false
 	}
+	if s.read.Ref == s.scaled.Ref && s.read.Item != "" && s.scaled.Item != "" {
+		return s.read.Item == s.scaled.Item
+	}
 	isTarget := func(o kube.Owner) bool { return s.scaled.Ref == kube.Reference{Kind: o.GroupKind, Name: o.Name} }
 	return s.workloads.Includes(s.scaled.Ref) || slices.ContainsFunc(s.workloads.Root.Owners, isTarget)
+}
+
+// checkItem fails if the pods of a list's other items would be taken for those of the one that is read.
+func (s *subject) checkItem() error {
+	if s.read.Item == "" || !s.workloads.RunsItsOwnPods() || len(s.workloads.Root.ItemCounts) < 2 {
+		return nil
+	}
+	return fault.Invalid("%s itself owns the pods of all its items: set object to it, and podSelector to the pods of item %s", s.workloads.Root, fault.Quote(s.read.Item))
 }
 
 // stated returns the count that the workloads ask for. A podSelector alone has none.
