@@ -32,6 +32,13 @@ func (p *Plan) moveTolerance(title string, so *scaledObject) {
 	}
 	// A trigger has one tolerance. The smaller settles within what the HPA allowed in both directions.
 	kept := min(tolerance.Up, tolerance.Down)
+	// Memory seldom falls as pods are added, so with less room above its target it would grow to the maximum.
+	isMemory := func(t keda.Trigger) bool { return t.Metadata["measure"] == "memory" }
+	if math.Round(kept*1000) >= 1000 || tolerance.Up > max(kept, autoscaler.DefaultTolerance) && slices.ContainsFunc(so.Spec.Triggers, isMemory) {
+		p.warnf("%s: its tolerance stays on the HPA, since a trigger's is one figure under 100%%: during a rollout the count may hold by an error, "+
+			"so scale a ScaleProxy before you add a fallback", title)
+		return
+	}
 	if tolerance.Up != tolerance.Down {
 		p.warnf("%s: its two tolerances differ, and the triggers use the smaller, %s, in both directions", title, source.Number(kept))
 	}

@@ -53,6 +53,26 @@ func TestToleranceMovesToTheTriggers(t *testing.T) {
 	}
 }
 
+func TestAToleranceThatNoTriggerCanHaveStays(t *testing.T) {
+	const memoryMetric = "{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 60}}}"
+	for name, c := range map[string]struct {
+		metric string
+		want   target.Tolerance
+	}{
+		"memory that may be far above its target": {memoryMetric, target.Tolerance{Up: 0.5, Down: 0.25}},
+		"100%": {cpuMetric, target.Tolerance{Up: 1, Down: 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := run(t, HPA, Input{}, hpaUpTo(50, fmt.Sprintf("metrics: [%s], behavior: {scaleUp: {tolerance: %v}, scaleDown: {tolerance: %v}}", c.metric, c.want.Up, c.want.Down)))
+			o.want(t, "its tolerance stays", "!has moved")
+			spec := o.scaledObjects[0].Spec
+			if got := target.ToleranceOf(spec.Advanced.HPA.Behavior); got != c.want || spec.Triggers[0].Metadata["tolerance"] != "" {
+				t.Errorf("the HPA's tolerance is %v, and the trigger %v; want %v on the HPA alone", got, spec.Triggers[0].Metadata, c.want)
+			}
+		})
+	}
+}
+
 func TestMovedToleranceGivesTheHPAsCount(t *testing.T) {
 	const replicas = 20
 	printed := run(t, HPA, Input{}, hpaUpTo(50, "metrics: ["+cpuMetric+"]")).text
