@@ -42,11 +42,15 @@ linters:
             list-mode: lax
             deny: [{pkg: github.com/farscale/farscale, desc: imports run downward; see the order in .golangci.yml}]
           files: ["**/scaler/{fault,wake,internal/fields,internal/quantity,internal/yamljson,internal/render,scaleproxy/v1alpha1}/**", "!$test"]
+        budget:
+          <<: *layer
+          files: ["**/scaler/internal/budget/**", "!$test"]
+          allow: [&fault github.com/farscale/farscale/scaler/fault$]
         manifest:
           <<: *layer
           files: ["**/scaler/manifest/**", "!$test"]
           allow: [
-            &fault github.com/farscale/farscale/scaler/fault$,
+            *fault,
             &wake github.com/farscale/farscale/scaler/wake$,
             &fields github.com/farscale/farscale/scaler/internal/fields$,
             &quantity github.com/farscale/farscale/scaler/internal/quantity$,
@@ -85,26 +89,27 @@ linters:
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa,
             &config github.com/farscale/farscale/scaler/config$,
+            &budget github.com/farscale/farscale/scaler/internal/budget$,
           ]
         backend-clients:
           <<: *layer
           files: ["**/scaler/backend/*/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget,
             &backend github.com/farscale/farscale/scaler/backend$,
           ]
         kube:
           <<: *layer
           files: ["**/scaler/kube/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend,
             github.com/farscale/farscale/scaler/kube/internal/,
           ]
         target-and-route:
           <<: *layer
           files: ["**/scaler/internal/{target,route}/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend,
             &kube github.com/farscale/farscale/scaler/kube$,
             &autoscaler github.com/farscale/farscale/scaler/internal/autoscaler$,
           ]
@@ -112,7 +117,7 @@ linters:
           <<: *layer
           files: ["**/scaler/source/*.go", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube,
             &target github.com/farscale/farscale/scaler/internal/target$,
             &route github.com/farscale/farscale/scaler/internal/route$,
             *autoscaler,
@@ -121,7 +126,7 @@ linters:
           <<: *layer
           files: ["**/scaler/source/*/**", "!**/scaler/source/traffic/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler,
             &source github.com/farscale/farscale/scaler/source$,
             &clients github.com/farscale/farscale/scaler/backend/,
@@ -130,7 +135,7 @@ linters:
           <<: *layer
           files: ["**/scaler/source/traffic/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler, *source, *clients,
             github.com/farscale/farscale/scaler/source/traffic/,
           ]
@@ -138,7 +143,7 @@ linters:
           <<: *layer
           files: ["**/scaler/engine/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler, *source, *clients,
             &sources github.com/farscale/farscale/scaler/source/,
           ]
@@ -146,7 +151,7 @@ linters:
           <<: *layer
           files: ["**/scaler/{diagnose,migrate,snapshot}/**", "**/scaler/scaleproxy/*.go", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler, *source, *clients, *sources,
             &engine github.com/farscale/farscale/scaler/engine$,
             &v1alpha1 github.com/farscale/farscale/scaler/scaleproxy/v1alpha1$,
@@ -156,7 +161,7 @@ linters:
           <<: *layer
           files: ["**/scaler/server/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto,
             &diagnose github.com/farscale/farscale/scaler/diagnose$,
           ]
@@ -164,7 +169,7 @@ linters:
           <<: *layer
           files: ["**/scaler/cli/**", "!$test"]
           allow: [
-            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *backend, *kube, *target,
+            *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto, *diagnose,
             github.com/farscale/farscale/scaler/migrate$,
             github.com/farscale/farscale/scaler/snapshot$,

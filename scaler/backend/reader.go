@@ -10,6 +10,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/budget"
 	"github.com/farscale/farscale/scaler/wake"
 )
 
@@ -25,6 +26,8 @@ type Asker struct {
 	// Denied, if set, gives the answer to every read. A backend cannot tell whose data
 	// a read returns, so a trigger that was granted nothing gets no read at all.
 	Denied func() error
+	// Budget is charged with what is kept for the Namespace. It may be nil.
+	Budget *budget.Ledger
 }
 
 // Read describes one value to keep fresh.

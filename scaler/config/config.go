@@ -116,22 +116,6 @@ type Cadence struct {
 	MaxAge  time.Duration `yaml:"maxAge"`
 }
 
-// Bytes is a size, written as a Kubernetes quantity such as 64Ki.
-type Bytes int64
-
-// Limits bound what triggers can cost.
-type Limits struct {
-	Metadata          Bytes         `yaml:"metadata"`
-	Query             Bytes         `yaml:"query"`
-	QueryRange        time.Duration `yaml:"queryRange"`
-	Answer            Bytes         `yaml:"answer"`
-	Snapshot          Bytes         `yaml:"snapshot"`
-	ReadsPerNamespace int           `yaml:"readsPerNamespace"`
-	Reads             int           `yaml:"reads"`
-	WatchedKinds      int           `yaml:"watchedKinds"`
-	ConcurrentQueries int           `yaml:"concurrentQueries"`
-}
-
 // Default returns the configuration of an empty file.
 func Default() Config {
 	return Config{
@@ -148,16 +132,6 @@ func Default() Config {
 			BackendTimeout:   10 * time.Second,
 			Idle:             10 * time.Minute,
 		},
-		Limits: Limits{
-			Metadata:          64 << 10,
-			Query:             16 << 10,
-			QueryRange:        31 * 24 * time.Hour,
-			Answer:            32 << 20,
-			Snapshot:          1 << 30,
-			ReadsPerNamespace: 5000,
-			Reads:             50000,
-			WatchedKinds:      200,
-			ConcurrentQueries: 8,
-		},
+		Limits: defaultLimits(),
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/budget"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/wake"
@@ -26,6 +27,7 @@ type Engine struct {
 	config   config.Config
 	sources  map[string]source.Source
 	triggers *cache
+	budget   *budget.Ledger
 	log      *slog.Logger
 	metrics  *metrics
 }
@@ -51,7 +53,10 @@ type Result struct {
 
 // New returns an engine on view, with the sources by name. It stops with ctx.
 func New(ctx context.Context, view kube.View, cfg config.Config, sources map[string]source.Source, log *slog.Logger) *Engine {
-	return &Engine{view: view, config: cfg, sources: sources, triggers: newCache(ctx, cfg.Freshness.Idle), log: log, metrics: newMetrics()}
+	return &Engine{
+		view: view, config: cfg, sources: sources, triggers: newCache(ctx, cfg.Freshness.Idle),
+		budget: budget.New(int64(cfg.Limits.MemoryPerNamespace)), log: log, metrics: newMetrics(),
+	}
 }
 
 // On returns an engine like e on another view, until ctx ends.
@@ -70,7 +75,7 @@ func (e *Engine) Reader(namespace string) kube.Reader {
 }
 
 func (e *Engine) readerFor(namespace string, waiter *wake.Waiter) kube.Reader {
-	return kube.Reader{View: e.view, Asker: backend.Asker{Namespace: namespace, Waiter: waiter}, ProxiedKinds: e.config.ScaleProxy.Kinds}
+	return kube.Reader{View: e.view, Asker: backend.Asker{Namespace: namespace, Waiter: waiter, Budget: e.budget}, ProxiedKinds: e.config.ScaleProxy.Kinds}
 }
 
 // Spec never fails, because KEDA would then make no HPA, and show the error

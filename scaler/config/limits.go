@@ -1,0 +1,40 @@
+package config
+
+import "time"
+
+// Bytes is a size, written as a Kubernetes quantity such as 64Ki.
+type Bytes int64
+
+// Limits bound what triggers can cost.
+type Limits struct {
+	Metadata          Bytes         `yaml:"metadata"`
+	Query             Bytes         `yaml:"query"`
+	QueryRange        time.Duration `yaml:"queryRange"`
+	Answer            Bytes         `yaml:"answer"`
+	Snapshot          Bytes         `yaml:"snapshot"`
+	ReadsPerNamespace int           `yaml:"readsPerNamespace"`
+	Reads             int           `yaml:"reads"`
+	WatchedKinds      int           `yaml:"watchedKinds"`
+	ConcurrentQueries int           `yaml:"concurrentQueries"`
+
+	// MemoryPerNamespace bounds the bytes that are kept for one namespace's triggers.
+	MemoryPerNamespace  Bytes `yaml:"memoryPerNamespace"`
+	StreamsPerNamespace int   `yaml:"streamsPerNamespace"`
+}
+
+func defaultLimits() Limits {
+	return Limits{
+		Metadata:          64 << 10,
+		Query:             16 << 10,
+		QueryRange:        31 * 24 * time.Hour,
+		Answer:            32 << 20,
+		Snapshot:          1 << 30,
+		ReadsPerNamespace: 5000,
+		Reads:             50000,
+		WatchedKinds:      200,
+		ConcurrentQueries: 8,
+
+		MemoryPerNamespace:  32 << 20,
+		StreamsPerNamespace: 5000,
+	}
+}
