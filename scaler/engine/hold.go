@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"slices"
-	"strconv"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
@@ -27,7 +25,9 @@ type answer struct {
 
 // loop is what the HPA will do with a trigger's value.
 type loop struct {
-	object    *kube.ScaledObject
+	object *kube.ScaledObject
+	// name is the trigger's, by which a formula uses it.
+	name      string
 	counts    autoscaler.Counts
 	tolerance target.Tolerance
 	target    float64
@@ -70,9 +70,11 @@ func loopOf(ctx context.Context, cluster kube.Reader, t *trigger) (*loop, error)
 	if l.counts, err = target.Counts(ctx, cluster, o); err != nil {
 		return nil, err
 	}
-	l.perReadyPod = slices.ContainsFunc(o.Triggers, func(trigger kube.Trigger) bool {
-		return trigger.MetricType == autoscalingv2.ValueMetricType && maps.Equal(trigger.Metadata, t.caller.Metadata)
-	})
+	for _, trigger := range o.Triggers {
+		if maps.Equal(trigger.Metadata, t.caller.Metadata) {
+			l.name, l.perReadyPod = trigger.Name, l.perReadyPod || trigger.MetricType == autoscalingv2.ValueMetricType
+		}
+	}
 	// With no surge the tolerance changes no decision here, so most readings need no HPA.
 	if l.tolerance = target.ToleranceOf(o.Advanced.HPA.Behavior); l.counts.Status != l.counts.Spec {
 		l.tolerance = target.ToleranceInForce(ctx, cluster, o)
@@ -112,26 +114,6 @@ func (l *loop) bridge(reading source.Reading, tolerance float64, evidence *sourc
 	}
 	evidence.Stepf("the count holds at %d, by a value of %s", present, source.Number(value))
 	return value, nil
-}
-
-// bridgeInFormula passes an estimate on, since no number is known to hold a formula's result.
-func (l *loop) bridgeInFormula(reading source.Reading) (float64, error) {
-	if reading.Gap.Kind < source.Estimated {
-		return 0, reading.Gap.Cause
-	}
-	// A formula usually either divides the value by the trigger's target, or leaves that to its own.
-	modifiers, targets := l.object.Advanced.ScalingModifiers, []float64{l.target}
-	if own, err := strconv.ParseFloat(modifiers.Target, 64); err == nil && own >= source.MinTarget {
-		targets = append(targets, own)
-	}
-	composite := *l
-	composite.perReadyPod = modifiers.MetricType == autoscalingv2.ValueMetricType
-	for _, composite.target = range targets {
-		if l.counts.Spec > 0 && composite.chooses(reading.Value) > max(l.counts.Spec, composite.asks(reading.Value)) {
-			return 0, l.cannotHold(reading.Gap.Cause)
-		}
-	}
-	return reading.Value, nil
 }
 
 // tolerate applies the trigger's own tolerance. Unlike the HPA's, it keeps the

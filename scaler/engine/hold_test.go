@@ -54,6 +54,9 @@ func readFixed(t *testing.T, reading source.Reading, more keys, documents ...str
 	return New(t.Context(), sourcetest.View(t, documents...), config.Default(), sources, slog.New(slog.DiscardHandler)).Read(t.Context(), from("default", metadata))
 }
 
+// These stand for an error, in place of a value.
+const byCause, byCure = -1, -2
+
 const (
 	fixedTrigger = "{type: external, metadata: {source: fixed}}"
 	noTolerance  = `behavior: {scaleUp: {tolerance: "0"}, scaleDown: {tolerance: "0"}}`
@@ -62,7 +65,6 @@ const (
 
 func TestHold(t *testing.T) {
 	type documents = []string
-	const byCause, byCure = -1, -2
 	plain := scaledBy("", fixedTrigger)
 	hpa := func(spec string) string {
 		return "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: keda-hpa-web}, spec: {" + spec + "}}"
@@ -125,6 +127,42 @@ func TestHold(t *testing.T) {
 				if err != nil || got.Value != c.want || got.Active != (c.want > 0) {
 					t.Errorf("got %v, active %v, %v; want %v", got.Value, got.Active, err, c.want)
 				}
+			}
+		})
+	}
+}
+
+func TestAFormulaDoesNotRatchet(t *testing.T) {
+	// Of 10 replicas, 8 carry 600 and 2 are Pending.
+	pending := gapOf(source.Bounded, 600, 800)
+	pending.Gap.NotServing = 200
+	for _, c := range []struct {
+		formula  string
+		reading  source.Reading
+		replicas int
+		want     float64
+	}{
+		{"max(load, queue)", pending, 10, 800},
+		{"load / 2", pending, 10, 800},
+		{"load + 200", pending, 10, 600},
+		{"load * 1.2", pending, 10, 600},
+		{"load + queue", pending, 10, 600},
+		{"max(load, queue)", gapOf(source.Estimated, 0, 1000), 10, 1000},
+		{"load + queue", gapOf(source.Estimated, 0, 1000), 10, byCause},
+		{"load + queue", gapOf(source.Estimated, 0, 100), 1, 100},
+		{"load + queue", gapOf(source.Routine, 1100, 1100), 10, 1100},
+		{"load + queue", gapOf(source.Routine, 900, 900), 10, byCause},
+		{"load - queue", gapOf(source.Routine, 1100, 1100), 10, byCause},
+		{"min(load, queue)", gapOf(source.Faulty, 1100, 1100), 10, byCause},
+	} {
+		t.Run(fmt.Sprint(c.formula, " on ", c.reading.Gap.AtLeast), func(t *testing.T) {
+			object := scaledBy(fmt.Sprintf("advanced: {scalingModifiers: {formula: %q, target: '100'}}", c.formula),
+				"{name: load, type: external, metadata: {source: fixed}}, {name: queue, type: kafka}")
+			got, err := readFixed(t, c.reading, nil, object, running(c.replicas, c.replicas))
+			if c.want == byCause {
+				sourcetest.WantFault(t, err, fault.FailedPrecondition, "a part is missing")
+			} else if err != nil || got.Value != c.want {
+				t.Errorf("got %v, %v; want %v", got.Value, err, c.want)
 			}
 		})
 	}

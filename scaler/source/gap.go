@@ -7,7 +7,9 @@ type Gap struct {
 	AtLeast float64
 	// AtMost is set only for the kind Bounded.
 	AtMost float64
-	Kind   GapKind
+	// NotServing is the part of Reading.Value that stands for replicas which carry no load yet.
+	NotServing float64
+	Kind       GapKind
 	// Cause is a fault that says what is missing, and what to do if it lasts.
 	Cause error
 }

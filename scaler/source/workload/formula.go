@@ -48,6 +48,11 @@ func (l load) estimate() float64 {
 	return max(demand, min(demand+l.target*float64(l.missing()), l.target*float64(l.desired)))
 }
 
+// notServing is the part of the estimate that stands for pods which are not Ready.
+func (l load) notServing() float64 {
+	return max(0, l.estimate()-l.demand()-l.target*float64(l.starting+l.unsampled))
+}
+
 // upperBound also assumes that each starting or departed pod is as busy as the busiest.
 func (l load) upperBound() float64 {
 	bound := l.estimate() + float64(l.departed)*l.busiest

@@ -1,6 +1,9 @@
 package workload
 
-import "testing"
+import (
+	"math"
+	"testing"
+)
 
 func FuzzFormula(f *testing.F) {
 	f.Add(uint32(90000), uint16(2), uint16(2), uint16(60), false)
@@ -13,6 +16,8 @@ func FuzzFormula(f *testing.F) {
 			t.Errorf("%+v: %v hides measured demand", l, value)
 		case value > max(l.demand(), held):
 			t.Errorf("%+v: silent replicas add to the count: %v", l, value)
+		case math.Abs(value-l.notServing()-l.demand()) > 1e-9*value:
+			t.Errorf("%+v: without the pods that are not Ready, %v is not the demand", l, value-l.notServing())
 		case l.measured == 0 && value != held:
 			t.Errorf("%+v: with nothing measured, %v does not hold the count", l, value)
 		}

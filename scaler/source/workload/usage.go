@@ -117,7 +117,7 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 func (t *trigger) readingOf(l load, ownTarget bool) source.Reading {
 	perReplica := float64(t.podsPerReplica)
 	reading := source.Reading{Value: l.estimate() / perReplica}
-	gap := source.Gap{AtLeast: l.demand() / perReplica, Kind: l.gapKind()}
+	gap := source.Gap{AtLeast: l.demand() / perReplica, NotServing: l.notServing() / perReplica, Kind: l.gapKind()}
 	switch unmeasured := max(l.missing(), l.starting+l.unsampled); {
 	case ownTarget && l.onTarget():
 		gap.AtLeast, gap.Kind, gap.Cause = 0, source.Estimated, errOnTarget
