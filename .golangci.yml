@@ -41,7 +41,7 @@ linters:
           <<: &layer
             list-mode: lax
             deny: [{pkg: github.com/farscale/farscale, desc: imports run downward; see the order in .golangci.yml}]
-          files: ["**/scaler/{fault,wake,internal/fields,internal/quantity,internal/yamljson,internal/render,scaleproxy/v1alpha1}/**", "!$test"]
+          files: ["**/scaler/{fault,wake,internal/fields,internal/labeltemplate,internal/quantity,internal/yamljson,internal/render,scaleproxy/v1alpha1}/**", "!$test"]
         budget:
           <<: *layer
           files: ["**/scaler/internal/budget/**", "!$test"]
@@ -78,6 +78,7 @@ linters:
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds,
             &keda github.com/farscale/farscale/scaler/internal/keda$,
             &cpa github.com/farscale/farscale/scaler/internal/cpa$,
+            &labeltemplate github.com/farscale/farscale/scaler/internal/labeltemplate$,
           ]
         autoscaler:
           <<: *layer
@@ -136,7 +137,7 @@ linters:
           files: ["**/scaler/source/traffic/**", "!$test"]
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
-            *route, *autoscaler, *source, *clients,
+            *route, *autoscaler, *source, *clients, *labeltemplate,
             github.com/farscale/farscale/scaler/source/traffic/,
           ]
         engine:

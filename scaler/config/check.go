@@ -33,14 +33,7 @@ func (f *file) check(c *Config) {
 			f.problemf(key+".name", "%s has this name too: give each server its own", item("prometheus", twin))
 		}
 	}
-	controllers := []string{"ingress-nginx", "traefik", "envoy-gateway", "istio"}
-	for name, controller := range c.Traffic {
-		key := below("traffic", shown(name))
-		if !slices.Contains(controllers, name) {
-			f.problemf(key, "unknown controller: %s", fault.Hint(name, controllers))
-		}
-		f.checkMatchers(key+".matchers", controller.Matchers)
-	}
+	f.checkTraffic(c)
 	if c.Yandex != nil {
 		f.checkYandex(c.Yandex)
 	}

@@ -16,6 +16,9 @@ type Config struct {
 	ScaleProxy ScaleProxy            `yaml:"scaleProxy"`
 	Freshness  Freshness             `yaml:"freshness"`
 	Limits     Limits                `yaml:"limits"`
+
+	// TrafficControllers is the key traffic.controllers.
+	TrafficControllers []TrafficController
 }
 
 // Access says whether reading another namespace needs a grant.

@@ -17,7 +17,7 @@ import (
 // decodeInto fills cfg by its yaml tags. It does not use the library's decoder, which is
 // case-sensitive, forgets where a key was, and quotes values in its errors.
 func (f *file) decodeInto(cfg *Config, root *yaml.Node) {
-	f.lines[""] = root.Line
+	f.lines[""], f.config = root.Line, cfg
 	f.decode("", root, reflect.ValueOf(cfg).Elem())
 }
 
@@ -74,6 +74,10 @@ func (f *file) decodeMap(key string, node *yaml.Node, into reflect.Value) {
 	for _, entry := range f.entries(key, node, normalize) {
 		name, value := normalize(entry.Key.Value), reflect.New(into.Type().Elem()).Elem()
 		f.lines[below(key, shown(name))] = entry.Key.Line
+		if below(key, name) == controllersKey { // It stands among the controllers' names.
+			f.decode(controllersKey, entry.Value, reflect.ValueOf(&f.config.TrafficControllers).Elem())
+			continue
+		}
 		if yamljson.IsNull(entry.Value) && value.Kind() == reflect.String {
 			f.problemf(below(key, shown(name)), `has no value: give it one, or write "" for an empty one`)
 		}

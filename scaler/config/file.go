@@ -15,6 +15,7 @@ type file struct {
 	path     string
 	lines    map[string]int // The line of each key, such as prometheus[0].url.
 	problems []problem
+	config   *Config
 }
 
 type problem struct {

@@ -26,23 +26,28 @@ func Load(path string) (Config, error) {
 }
 
 func parse(path string, text []byte) (Config, error) {
-	root, err := yamljson.OnlyDocument(text)
+	cfg, f, err := decodeText(path, text)
 	if err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, err)
+		return Config{}, err
 	}
-	cfg := Default()
-	if root == nil {
-		return cfg, nil
-	}
-	f := &file{path: path, lines: map[string]int{}}
-	if f.decodeInto(&cfg, root); len(f.problems) == 0 {
-		f.check(&cfg)
-	}
+	f.check(cfg)
 	if err := f.err(); err != nil {
 		return Config{}, err
 	}
 	cfg.setDirectory(filepath.Dir(path))
-	return cfg, nil
+	return *cfg, nil
+}
+
+func decodeText(path string, text []byte) (*Config, *file, error) {
+	root, err := yamljson.OnlyDocument(text)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	cfg, f := new(Default()), &file{path: path, lines: map[string]int{}}
+	if root != nil {
+		f.decodeInto(cfg, root)
+	}
+	return cfg, f, f.err()
 }
 
 // setDirectory makes each relative path start from the configuration file's folder.

@@ -51,7 +51,7 @@ func decodeScalar(node *yaml.Node, into reflect.Value) (bool, error) {
 		return false, nil
 	}
 	if node.Kind != yaml.ScalarNode {
-		return true, errors.New("expected one value here, not a list or keys")
+		return true, errors.New("expected one value here, not a list or keys: put a value that begins with { or [ in quotes")
 	}
 	return true, err
 }

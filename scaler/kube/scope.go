@@ -39,7 +39,7 @@ const (
 	// PodCounts reaches the granting namespace's pods, to check that none is missing from a sum.
 	// The source must not name them.
 	PodCounts
-	// RouteCollisions reaches the routes of every namespace, with their Gateways and
+	// RouteCollisions reaches the routes of every namespace, with their Services, Gateways and
 	// ReferenceGrants, because a controller may count two routes under one name.
 	// The source must not name them.
 	RouteCollisions
@@ -56,7 +56,8 @@ func isPublic(kind schema.GroupKind) bool {
 
 func isRouting(kind schema.GroupKind) bool {
 	switch kind {
-	case Ingresses.GroupKind, kinds.HTTPRoute, kinds.GRPCRoute, kinds.Gateway, kinds.ReferenceGrant:
+	case Ingresses.GroupKind, kinds.HTTPRoute, kinds.GRPCRoute, kinds.IngressRoute, Services.GroupKind,
+		kinds.Gateway, kinds.ListenerSet, kinds.XListenerSet, kinds.ReferenceGrant:
 		return true
 	}
 	return false

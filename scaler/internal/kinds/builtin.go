@@ -36,6 +36,7 @@ const (
 	ArgoGroup    = "argoproj.io"
 	GatewayGroup = "gateway.networking.k8s.io"
 	GwinGroup    = "gwin.yandex.cloud"
+	TraefikGroup = "traefik.io"
 )
 
 // Custom kinds that farscale understands.
@@ -56,6 +57,10 @@ var (
 	Gateway        = schema.GroupKind{Group: GatewayGroup, Kind: "Gateway"}
 	GatewayClass   = schema.GroupKind{Group: GatewayGroup, Kind: "GatewayClass"}
 	ReferenceGrant = schema.GroupKind{Group: GatewayGroup, Kind: "ReferenceGrant"}
+	ListenerSet    = schema.GroupKind{Group: GatewayGroup, Kind: "ListenerSet"}
+	XListenerSet   = schema.GroupKind{Group: "gateway.networking.x-k8s.io", Kind: "XListenerSet"}
+
+	IngressRoute = schema.GroupKind{Group: TraefikGroup, Kind: "IngressRoute"}
 
 	IngressBackendGroup = schema.GroupKind{Group: GwinGroup, Kind: "IngressBackendGroup"}
 	RoutePolicy         = schema.GroupKind{Group: GwinGroup, Kind: "RoutePolicy"}

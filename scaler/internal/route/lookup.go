@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
@@ -25,15 +26,6 @@ func Get(ctx context.Context, cluster kube.Reader, kind kube.Kind, namespace, na
 	return routes.Get(namespace, name)
 }
 
-// GetService returns a Service.
-func GetService(ctx context.Context, cluster kube.Reader, namespace, name string) (*Service, error) {
-	services, err := kube.Open(ctx, cluster, kube.Services, serviceShape)
-	if err != nil {
-		return nil, err
-	}
-	return services.Get(namespace, name)
-}
-
 // List returns a namespace's routes of one of the Kinds.
 func List(ctx context.Context, cluster kube.Reader, kind schema.GroupKind, namespace string) ([]*Route, error) {
 	routes, err := kube.OpenOptional(ctx, cluster, kind, shapeOf(kind))
@@ -44,71 +36,23 @@ func List(ctx context.Context, cluster kube.Reader, kind schema.GroupKind, names
 }
 
 func shapeOf(kind schema.GroupKind) *kube.Shape[*Route] {
-	if kind == kube.Ingresses.GroupKind {
+	switch kind {
+	case kube.Ingresses.GroupKind:
 		return ingressShape
+	case kinds.IngressRoute:
+		return ingressRouteShape
 	}
 	return routeShape
 }
 
-// Index finds backends by the names that a controller, say, gives them.
-type Index struct {
-	// ID must differ from that of every other Index.
-	ID    string
-	Names func(Backend) []string
-	// WithForbidden includes the backends that are not Permitted.
-	WithForbidden bool
-}
-
-// ByService names a backend after its Service, as NAMESPACE/NAME.
-var ByService = Index{ID: "service", Names: func(b Backend) []string {
-	if to := b.Service(); to.Name != "" {
-		return []string{to.String()}
+// everywhere opens the routes of all namespaces. IngressRoutes that farscale may not read count as none,
+// so that a role which lacks them keeps working. Their series are then ones that belong to no object.
+func everywhere(ctx context.Context, cluster kube.Reader, kind schema.GroupKind) (routes kube.Table[*Route], readable bool, err error) {
+	routes, err = kube.OpenOptional(ctx, cluster.Except(kube.RouteCollisions), kind, shapeOf(kind))
+	if kind == kinds.IngressRoute && fault.ClassOf(err) == fault.PermissionDenied {
+		return routes, false, nil
 	}
-	return nil
-}}
-
-// Find returns the backends, in routes of some kinds, that have a name and that keep accepts.
-// A nil keep accepts all. The order is stable. A snapshot saves only the routes that are returned.
-func (x Index) Find(ctx context.Context, cluster kube.Reader, name string, keep func(Backend) (bool, error), of ...schema.GroupKind) ([]Backend, error) {
-	var found []Backend
-	for _, kind := range of {
-		routes, err := kube.OpenOptional(ctx, cluster.Except(kube.RouteCollisions), kind, shapeOf(kind))
-		if err != nil {
-			return nil, err
-		}
-		for _, b := range kube.Index(routes, x.ID, x.build)[name] {
-			kept := x.WithForbidden
-			if !kept {
-				kept, err = Permitted(ctx, cluster, b)
-			}
-			if kept && keep != nil {
-				kept, err = keep(b)
-			}
-			if err != nil {
-				return nil, err
-			}
-			if kept {
-				routes.Note(b.Route)
-				found = append(found, b)
-			}
-		}
-	}
-	return found, nil
-}
-
-func (x Index) build(routes []*Route) map[string][]Backend {
-	slices.SortFunc(routes, func(a, b *Route) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	index := map[string][]Backend{}
-	for _, r := range routes {
-		for _, b := range r.Backends() {
-			for _, name := range x.Names(b) {
-				index[name] = append(index[name], b)
-			}
-		}
-	}
-	return index
+	return routes, err == nil, err
 }
 
 // Permitted reports whether requests can reach a backend. One in another namespace needs a ReferenceGrant.
@@ -140,24 +84,50 @@ func grantsByNamespace(grants []*referenceGrant) map[string][]*referenceGrant {
 	return index
 }
 
-// Gateways returns those of a route's Gateways that exist.
-func Gateways(ctx context.Context, cluster kube.Reader, r *Route) ([]*Gateway, error) {
-	var found []*Gateway
+// GatewayNames returns the Gateways that a route names, by itself or through a ListenerSet. They need not exist.
+func GatewayNames(ctx context.Context, cluster kube.Reader, r *Route) ([]types.NamespacedName, error) {
+	var names []types.NamespacedName
 	for _, parent := range r.Parents {
-		if parent.Kind != kinds.Gateway {
-			continue
+		namespace := cmp.Or(parent.Namespace, r.Namespace)
+		if parent.Kind == kinds.ListenerSet || parent.Kind == kinds.XListenerSet {
+			set, found, err := lookUp(ctx, cluster, parent.Kind, listenerSetShape, namespace, parent.Name)
+			if err != nil {
+				return nil, err
+			} else if found {
+				parent, namespace = set.parent, cmp.Or(set.parent.Namespace, namespace)
+			}
 		}
-		gateways, err := kube.OpenOptional(ctx, cluster.Except(kube.RouteCollisions), kinds.Gateway, gatewayShape)
-		if err != nil {
-			return nil, err
-		}
-		if g, err := gateways.Get(cmp.Or(parent.Namespace, r.Namespace), parent.Name); err == nil {
-			found = append(found, g)
-		} else if fault.ClassOf(err) != fault.NotFound {
-			return nil, err
+		if name := (types.NamespacedName{Namespace: namespace, Name: parent.Name}); parent.Kind == kinds.Gateway && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
-	return found, nil
+	return names, nil
+}
+
+// Gateways returns those of a route's Gateways that exist.
+func Gateways(ctx context.Context, cluster kube.Reader, r *Route) ([]*Gateway, error) {
+	names, err := GatewayNames(ctx, cluster, r)
+	var gateways []*Gateway
+	for _, name := range names {
+		if g, found, err := lookUp(ctx, cluster, kinds.Gateway, gatewayShape, name.Namespace, name.Name); err != nil {
+			return nil, err
+		} else if found {
+			gateways = append(gateways, g)
+		}
+	}
+	return gateways, err
+}
+
+// lookUp returns an object of any namespace, if it exists.
+func lookUp[R kube.Record](ctx context.Context, cluster kube.Reader, kind schema.GroupKind, shape *kube.Shape[R], namespace, name string) (record R, found bool, err error) {
+	table, err := kube.OpenOptional(ctx, cluster.Except(kube.RouteCollisions), kind, shape)
+	if err == nil {
+		record, err = table.Get(namespace, name)
+	}
+	if fault.ClassOf(err) == fault.NotFound {
+		return record, false, nil
+	}
+	return record, err == nil, err
 }
 
 // Class is the IngressClass or GatewayClass that an object names.

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,8 +20,17 @@ import (
 // ReferenceFields are what a snapshot keeps of a reference. Its filters can hold a header's value.
 const ReferenceFields = "group kind namespace name sectionName port weight"
 
+// UncountedBy has the annotations with which a controller no longer counts all of an Ingress's requests, and that controller's name.
+var UncountedBy = map[string]string{
+	"nginx.ingress.kubernetes.io/ssl-passthrough": "ingress-nginx",
+	"haproxy.org/ssl-passthrough":                 "haproxy",
+	"ingress.cilium.io/tls-passthrough":           "cilium",
+	"nginx.org/grpc-services":                     "f5-nginx",
+}
+
 var savedAnnotations = regexp.MustCompile(`^(kubernetes\.io/ingress\.class|ingressclass\.kubernetes\.io/is-default-class|` +
 	`nginx\.ingress\.kubernetes\.io/canary|gateway\.istio\.io/name-override|` +
+	strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(UncountedBy)), "|"), ".", `\.`) + `|` +
 	`gwin\.yandex\.cloud/.*(attach\.(target|backend)Group\.id|albBackendName))$`)
 
 func saved(paths ...[]string) kube.Saved {
@@ -36,16 +44,22 @@ var (
 		fields.Under("spec.parentRefs spec.rules.backendRefs status.parents.parentRef", ReferenceFields),
 		[]string{"spec.rules.name", "status.parents.controllerName"},
 	), routeOf, kinds.HTTPRoute, kinds.GRPCRoute)
-	serviceShape      = kube.Declare(saved(), serviceOf, kube.Services.GroupKind)
 	ingressClassShape = kube.Declare(saved(fields.Under("spec", "controller")), ingressClassOf, kube.IngressClasses.GroupKind)
 	gatewayClassShape = kube.Declare(saved(fields.Under("spec", "controllerName")), gatewayClassOf, kinds.GatewayClass)
 	gatewayShape      = kube.Declare(saved(fields.Under("spec", "gatewayClassName addresses")), gatewayOf, kinds.Gateway)
+	listenerSetShape  = kube.Declare(saved(fields.Under("spec.parentRef", ReferenceFields)), listenerSetOf, kinds.ListenerSet, kinds.XListenerSet)
 	grantShape        = kube.Declare(saved(fields.Under("spec.from spec.to", ReferenceFields)), grantOf, kinds.ReferenceGrant)
 )
 
 func ingressOf(ingress *networkingv1.Ingress) *Route {
 	r := &Route{Kind: kube.Ingresses.GroupKind, class: ingress.Annotations["kubernetes.io/ingress.class"]}
 	r.Canary, _ = strconv.ParseBool(ingress.Annotations["nginx.ingress.kubernetes.io/canary"])
+	for key := range UncountedBy {
+		if !slices.Contains([]string{"", "false", "f", "0", "disabled"}, strings.ToLower(ingress.Annotations[key])) {
+			r.Uncounted = append(r.Uncounted, key)
+		}
+	}
+	slices.Sort(r.Uncounted)
 	if name := ingress.Spec.IngressClassName; name != nil {
 		r.class = *name
 	}
@@ -143,16 +157,6 @@ func routeOf(wire *routeWire) *Route {
 	return r
 }
 
-// Service is what farscale keeps of a Service.
-type Service struct {
-	kube.Meta
-	Gwin []GwinSetting
-}
-
-func serviceOf(service *corev1.Service) *Service {
-	return &Service{Gwin: GwinSettings(service.Annotations)}
-}
-
 // GwinPrefix begins the keys of Gwin's annotations.
 const GwinPrefix = kinds.GwinGroup + "/"
 
@@ -205,6 +209,22 @@ func gatewayOf(gateway *unstructured.Unstructured) *Gateway {
 		}
 	}
 	return g
+}
+
+// listenerSet adds listeners to a Gateway, and can be a route's parent in its place.
+type listenerSet struct {
+	kube.Meta
+	parent Reference
+}
+
+type listenerSetWire struct {
+	Spec struct {
+		ParentRef referenceWire `json:"parentRef"`
+	} `json:"spec"`
+}
+
+func listenerSetOf(wire *listenerSetWire) *listenerSet {
+	return &listenerSet{parent: wire.Spec.ParentRef.reference(kinds.Gateway)}
 }
 
 type referenceGrant struct {

@@ -1,4 +1,4 @@
-// Package route is farscale's model of Ingresses, the Gateway API and Services,
+// Package route is farscale's model of Ingresses, the Gateway API, Traefik's IngressRoutes and Services,
 // with the settings that controllers read from them.
 package route
 
@@ -15,13 +15,17 @@ import (
 	"github.com/farscale/farscale/scaler/kube"
 )
 
-// Kinds are the kinds whose record is a Route.
-var Kinds = []schema.GroupKind{kube.Ingresses.GroupKind, kinds.HTTPRoute, kinds.GRPCRoute}
+var (
+	// Standard are Kubernetes' own kinds of route.
+	Standard = []schema.GroupKind{kube.Ingresses.GroupKind, kinds.HTTPRoute, kinds.GRPCRoute}
+	// Kinds are the kinds whose record is a Route.
+	Kinds = append(slices.Clip(Standard), kinds.IngressRoute)
+)
 
 // None is the index of no particular rule or backend.
 const None = -1
 
-// Route is an Ingress, an HTTPRoute or a GRPCRoute.
+// Route is an object of one of the Kinds, or what Service.AsRoute returns.
 type Route struct {
 	kube.Meta
 	Kind  schema.GroupKind
@@ -30,6 +34,8 @@ type Route struct {
 	// Only an Ingress has a class, or is a canary of ingress-nginx.
 	class  string
 	Canary bool
+	// Uncounted are those of the UncountedBy annotations that an Ingress sets.
+	Uncounted []string
 
 	// The rest is for the Gateway API's routes.
 	Parents []Reference
@@ -43,6 +49,8 @@ type Rule struct {
 	Name       string
 	Host, Path string
 	IsDefault  bool
+	// Hash stands for the match of an IngressRoute's rule, as in the names that Traefik gives it.
+	Hash string
 	// Refs include backends that are not Services, because controllers name series by position in this list.
 	Refs []BackendRef
 }
@@ -63,8 +71,11 @@ type BackendRef struct {
 
 func (r *Route) String() string { return r.Kind.Kind + "/" + r.Name }
 
-// IsIngress tells an Ingress from the Gateway API's routes.
+// IsIngress tells an Ingress from the other kinds of route.
 func (r *Route) IsIngress() bool { return r.Kind == kube.Ingresses.GroupKind }
+
+// IsService reports a route that Service.AsRoute made.
+func (r *Route) IsService() bool { return r.Kind == kube.Services.GroupKind }
 
 // Is compares by name, because a route can be edited in the middle of a reading.
 func (r *Route) Is(other *Route) bool {

@@ -238,9 +238,9 @@ func (w *world) servePrometheus() {
 	switch value := w.scrapedLoad(w.now) * targetValue; {
 	case w.Signal == requests:
 		series = part("requests", value, `, "namespace": "shop", "ingress": "web", "service": "web"`) + "," +
-			part("newest", 5, "") + "," + part("oldest", 110, "") + "," + part("scrapes", 8, "")
+			part("newest", 5, "") + "," + part("alive", 1, "")
 		if partly {
-			series += "," + part("down", 1, "")
+			series += "," + part("pods", 1, `, "farscale_pod": "4"`) // One pod is down.
 		}
 	case !partly:
 		series = part("", value, "")

@@ -16,57 +16,50 @@ type controller interface {
 	// pick returns the subject's rows, with no request in two of them. It fails when a
 	// row may hold other traffic too, or when a missing row does not prove that there is none.
 	pick(ctx context.Context, s *subject, answer *result) (selection, error)
-	// findCollisions makes every search for other routes that pick may make, so that a snapshot saves them.
+	// ownerOf says whether some object of the cluster would pick a row.
+	ownerOf(ctx context.Context, s *subject, answer *result, r *row) (owner, error)
+	// findCollisions makes every search for other objects that pick may make, so that a snapshot saves them.
 	findCollisions(ctx context.Context, s *subject) error
 }
-
-// exports describes a controller's metrics. A series has to satisfy only one of a list of matchers.
-type exports struct {
-	counters, buckets []string
-	// unitsPerSecond is 1000 for a histogram in milliseconds.
-	unitsPerSecond float64
-	// labels tell one row from another.
-	labels []string
-	// only leaves out the series that belong to no route.
-	only string
-	// failed selects the requests that are errors.
-	failed []string
-	// within selects at least the series of the namespaces that a pattern matches.
-	within func(namespaces string) []string
-	// heartbeat is exported by each of the controller's pods, even with no traffic.
-	heartbeat series
-	// probes write queries that reveal the controller's settings.
-	probes map[part]func(q *query) string
-	// howToScrape says how to get the metrics scraped.
-	howToScrape string
-}
-
-// series is a metric's name, with any matchers.
-type series struct{ name, matchers string }
 
 // selection is a subject's traffic through one controller.
 type selection struct {
 	shares shares
+	// expected has patterns, by label, for the series that the subject would have.
+	expected map[string]string
+	// byCaller, if set, are the labels of a caller whose requests several proxies report.
+	byCaller string
 	// cannotWake says why no request is counted at zero replicas.
 	cannotWake string
+	// uncounted is a fault that says why some requests have no series, or nil.
+	uncounted error
 }
 
 // share is the part of a row that is the subject's: all of it, unless weights split it.
 type share struct {
 	*row
 	fraction float64
-	// name is safe to show to the caller.
-	name string
+	// name is safe to show to the caller, and so are the labels in shown, which select the row.
+	name  string
+	shown []string
+	// metric is the index of its counter and its histogram in exports.
+	metric int
+	// vouched says that other pods saw the same requests, so none of these is missed.
+	vouched bool
 }
 
 type shares []share
 
 // with adds a row once, even if several backends lead to it.
-func (all shares) with(r *row, fraction float64, name string) shares {
-	if slices.ContainsFunc(all, func(s share) bool { return s.row == r }) {
+func (all shares) with(r *row, fraction float64, name string, shown ...string) shares {
+	if all.has(r) {
 		return all
 	}
-	return append(all, share{r, fraction, name})
+	return append(all, share{row: r, fraction: fraction, name: name, shown: shown})
+}
+
+func (all shares) has(r *row) bool {
+	return slices.ContainsFunc(all, func(s share) bool { return s.row == r })
 }
 
 func (all shares) total() counts {
@@ -78,24 +71,16 @@ func (all shares) total() counts {
 }
 
 // busiest chooses between several counts of the same requests, each of which may miss some.
-// A later count wins only if it is clearly higher, so that jitter between scrapes does not flip the choice.
 func busiest(candidates ...shares) shares {
-	const clearly = 1.05
 	var best shares
 	for _, candidate := range candidates {
-		seen, most := candidate.total(), best.total()
-		if len(best) == 0 || seen.requests > clearly*most.requests || (most.idle() && !seen.idle()) {
+		if len(best) == 0 || candidate.total().busierThan(best.total()) {
 			best = candidate
 		}
 	}
 	return best
 }
 
-// originalLabel returns a label as the controller wrote it. A scrape that adds a label of
-// the same name moves the controller's to exported_NAME.
-func originalLabel(labels model.Metric, name model.LabelName) string {
-	if value := labels["exported_"+name]; value != "" {
-		return string(value)
-	}
-	return string(labels[name])
+func idle(rows []*row) bool {
+	return !slices.ContainsFunc(rows, func(r *row) bool { return !r.idle() })
 }

@@ -30,7 +30,7 @@ func TestNginx(t *testing.T) {
 		{name: "a Service, without", objects: all, answer: answer, trigger: "object=svc/web", value: 9},
 		{name: "a canary", objects: all, answer: answer, trigger: "object=ing/canary", value: 4, cannotWake: true},
 		{name: "a canary's Service", objects: all, answer: answer, trigger: "object=svc/next", value: 4, cannotWake: true},
-		{name: "canaries that look alike", objects: []string{canary("shop/canary", "secret-x"), canary("shop-secret/secret", "x")}, answer: answer, trigger: "object=ing/canary", class: noData, says: "another namespace"},
+		{name: "canaries that look alike", objects: []string{canary("shop/canary", "secret-x"), canary("shop-secret/secret", "x"), serviceYAML("shop-secret/x")}, answer: answer, trigger: "object=ing/canary", class: noData, says: "another namespace"},
 		{name: "a wildcard host", objects: wildcard, answer: answer, trigger: "object=ing/any", class: noData, says: "--metrics-per-host=false"},
 		{name: "a wildcard host, with all hosts counted", objects: wildcard, answer: scraped("any_host 3"), trigger: "object=ing/any"},
 		{name: "a wildcard host with series", objects: wildcard, answer: scraped("requests 3 namespace=shop ingress=any"), trigger: "object=ing/any", value: 3},
@@ -71,8 +71,13 @@ func TestTraefikIngress(t *testing.T) {
 		{name: "a copy for another controller", objects: []string{shop, ingressYAML("shop/old", "nginx", "a.example/=web")}, answer: scraped("requests 5" + web), trigger: "object=ing/shop", value: 5, cannotWake: true},
 		{
 			name:    "a look-alike in another namespace",
-			objects: []string{ingressYAML("shop/shop", "traefik", "a.example/=x-web"), ingressYAML("shop-x/secret", "traefik", "b.example/=web")},
+			objects: []string{ingressYAML("shop/shop", "traefik", "a.example/=x-web"), ingressYAML("shop-x/secret", "traefik", "b.example/=web"), serviceYAML("shop-x/web")},
 			answer:  scraped("requests 5 service=shop-x-web-80@kubernetes"), trigger: "object=ing/shop", class: noData, says: "rename",
+		},
+		{
+			name:    "a look-alike that Traefik cannot serve",
+			objects: []string{ingressYAML("shop/shop", "traefik", "a.example/=x-web"), ingressYAML("shop-x/secret", "traefik", "a.example/=web")},
+			answer:  scraped("requests 5 service=shop-x-web-80@kubernetes"), trigger: "object=ing/shop", value: 5, cannotWake: true,
 		},
 		{name: "a default backend", objects: []string{fallback}, answer: scraped("requests 3 router=default-router@kubernetes service=default-backend@kubernetes"), trigger: "object=ing/shop", value: 3},
 		{name: "in place of ingress-nginx", objects: []string{ingressYAML("shop/shop", "nginx", "a.example/=web")}, answer: compatible, trigger: "object=ing/shop controller=traefik", value: 7, cannotWake: true},
@@ -111,7 +116,7 @@ func TestTraefikGateway(t *testing.T) {
 		{name: "3.2 with routers", objects: shop, answer: scraped(append(routers, old...)...), trigger: route, value: 9},
 		{name: "3.2 with routers, a rule", objects: shop, answer: scraped(append(routers, old...)...), trigger: rule, value: 5},
 		{name: "3.2 with routers, a Service", objects: shop, answer: scraped(append(routers, old...)...), trigger: web, value: 8},
-		{name: "a Service's errors", objects: shop, answer: scraped(append(routers, old[0], "errors 2 service=shop-web-http-80@kubernetesgateway")...), trigger: web + " measure=errors", value: 2, cannotWake: true},
+		{name: "a Service's errors", objects: shop, answer: scraped(append(routers, old[0], "requests 2 farscale_failed=1 service=shop-web-http-80@kubernetesgateway")...), trigger: web + " measure=errors", value: 2, cannotWake: true},
 		{name: "routers alone, by weight", objects: shop, answer: scraped(routers...), trigger: web, value: 8},
 		{name: "routers alone cannot split errors", objects: shop, answer: scraped(routers...), trigger: web + " measure=errors", class: noData, says: "one figure"},
 		{name: "3.7.6", objects: shop, answer: latest, trigger: route, value: 9, cannotWake: true},
@@ -131,6 +136,7 @@ func TestTraefikGateway(t *testing.T) {
 		{
 			name:    "a route to a stranger's Service reads nothing of it",
 			objects: []string{routeYAML("HTTPRoute", "shop/shop", "edge", "{backendRefs: [{namespace: other, name: web, port: 80}]}")},
+			others:  []string{routeYAML("HTTPRoute", "other/web", "edge", ruleTo("web"))},
 			answer:  scraped(service("8", "other-web-http-80")), trigger: route, cannotWake: true,
 		},
 	})
@@ -182,7 +188,7 @@ func TestIstio(t *testing.T) {
 	const web, route = "object=svc/web controller=istio", "object=HTTPRoute/shop"
 	runCases(t, []string{gatewayYAML("edge", "istio.io/gateway-controller"), gatewayYAML("inner", "istio.io/gateway-controller"), serviceYAML("shop/web")}, []readCase{
 		{name: "two reporters count once", answer: scraped(both...), trigger: web, value: 15},
-		{name: "callers outside the mesh", answer: scraped(append(both, row("30", "destination", "unknown/unknown"))...), trigger: web, value: 45.1},
+		{name: "callers outside the mesh", answer: scraped(append(both, row("30", "destination", "unknown/unknown"))...), trigger: web, value: 45},
 		{name: "a waypoint", answer: scraped(row("7", "waypoint", "a/b")), trigger: web, value: 7},
 		{name: "sidecars alone", answer: scraped(row("7", "destination", "a/b")), trigger: web, value: 7, cannotWake: true},
 		{name: "a route is its gateway's calls", objects: []string{shop, mesh}, answer: scraped(both...), trigger: route, value: 10},

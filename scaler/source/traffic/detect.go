@@ -104,7 +104,7 @@ func (s *subject) detect(ctx context.Context) ([]provider, error) {
 		return nil, fault.Missing("no Gateway that %s names exists: create it, or correct the route's parentRefs", s)
 	case len(found) == 0:
 		mesh := s.providerWhere(func(d *description) bool { return d.mesh })
-		return nil, fault.NoData("no Ingress, HTTPRoute or GRPCRoute leads to %s: create one, or for calls inside a mesh set controller: %s", s, mesh.describe().name)
+		return nil, fault.NoData("no Ingress, HTTPRoute, GRPCRoute or IngressRoute leads to %s: create one, or set controller to one that counts by Service, such as %s for calls inside a mesh", s, mesh.describe().name)
 	}
 	for _, p := range slices.Backward(s.providers) {
 		if d := p.describe(); len(found) > 1 && slices.Contains(found, p) && d.overlap != nil && d.overlap(s) != "" {
@@ -118,7 +118,7 @@ func (s *subject) unknownClass(r *route.Route, c class) error {
 	setController := "set controller to " + s.controllerNames
 	switch {
 	case c.Controller != "":
-		return fault.Invalid("%s is served by %s, whose metrics farscale does not know: use source: prometheus; or, if it is one of these under another name or its traffic need not count, %s",
+		return fault.Invalid("%s is served by %s, whose metrics farscale does not know: describe it under traffic.controllers, or use source: prometheus; or, if it is one of these under another name or its traffic need not count, %s",
 			s.describe(r), fault.Quote(c.Controller), setController)
 	case c.Name != "":
 		return fault.Invalid("%s has the class %s, which does not exist: create it, or %s", s.describe(r), fault.Quote(c.Name), setController)

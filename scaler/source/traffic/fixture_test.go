@@ -24,8 +24,8 @@ import (
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 )
 
-// The tests of this package start from Prometheus's answer. Those in
-// test/integration put the queries to a real one.
+// The tests of this package start from Prometheus's answer, or from samples in its
+// query engine. Those in test/integration put the queries to a real server.
 
 // fields reads "key=value key=value".
 func fields(text string) map[string]string {
@@ -57,29 +57,39 @@ func answerOf(lines ...string) model.Vector {
 
 // scraped adds a full window of scrapes.
 func scraped(lines ...string) model.Vector {
-	return answerOf(append(lines, "newest 5", "oldest 110", "scrapes 8")...)
+	return answerOf(append(lines, "newest 5", "alive 1")...)
 }
 
 // configAnswering has a Prometheus that gives one answer to every query.
 func configAnswering(tb testing.TB, answer model.Vector) config.Config {
 	tb.Helper()
-	result, err := json.Marshal(answer)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	return configAsking(tb, func(string) model.Vector { return answer })
+}
+
+func configAsking(tb testing.TB, ask func(query string) model.Vector) config.Config {
+	tb.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		result, err := json.Marshal(ask(r.FormValue("query")))
+		if err != nil {
+			tb.Error(err)
+		}
 		_, _ = fmt.Fprintf(w, `{"status": "success", "data": {"resultType": "vector", "result": %s}}`, result)
 	}))
 	tb.Cleanup(server.Close)
 	cfg := config.Default()
 	cfg.Freshness.FirstRead = cfg.Freshness.BackendTimeout
+	cfg.TrafficControllers = []config.TrafficController{acme}
 	cfg.Prometheus = []config.Prometheus{{Name: "main", URL: server.URL}}
 	return cfg
 }
 
 func sourceAnswering(tb testing.TB, answer model.Vector) source.Source {
 	tb.Helper()
-	cfg := configAnswering(tb, answer)
+	return sourceOf(tb, configAnswering(tb, answer))
+}
+
+func sourceOf(tb testing.TB, cfg config.Config) source.Source {
+	tb.Helper()
 	reads := backend.NewReader(tb.Context(), cfg.Freshness, cfg.Limits)
 	servers, err := prometheus.New(cfg, reads)
 	if err != nil {
@@ -101,7 +111,9 @@ func objectYAML(apiVersion, kind, id, metadata, rest string) string {
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %q, %s}, %s}", apiVersion, kind, namespace, name, metadata, rest)
 }
 
-func serviceYAML(id string) string { return objectYAML("v1", "Service", id, "", "spec: {}") }
+func serviceYAML(id string) string {
+	return objectYAML("v1", "Service", id, "", "spec: {ports: [{name: http, port: 80}, {name: admin, port: 81}]}")
+}
 
 // ingressYAML takes paths as "HOST/PATH=SERVICE".
 func ingressYAML(id, class string, paths ...string) string {
@@ -153,7 +165,7 @@ func grantYAML(from string) string {
 // No backend is configured.
 func snapshotOf(t *testing.T, objects []string, caller source.Caller) *kube.Snapshot {
 	t.Helper()
-	s, err := New(config.Default(), nil, nil)
+	s, err := New(config.Config{TrafficControllers: []config.TrafficController{acme}}, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,36 +209,62 @@ type readCase struct {
 	name    string
 	objects []string
 	answer  model.Vector
+	// series, if set, are scraped in place of the answer. See steadily.
+	series  []string
 	trigger string
+	// others are objects that the reading looks at, but a snapshot does not save.
+	others []string
 
 	value      float64
 	active     bool
 	cannotWake bool
 	finding    string
-	class      fault.Class
-	says       string
+	// gap is part of the cause of a lower bound.
+	gap   string
+	class fault.Class
+	says  string
 }
 
 func runCases(t *testing.T, common []string, cases []readCase) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			got := readAlsoOnSnapshot(t, sourceAnswering(t, c.answer), slices.Concat(c.objects, common), callerIn("shop", c.trigger))
+			t.Parallel()
+			s, objects, caller := sourceAnswering(t, c.answer), slices.Concat(c.objects, common, c.others), callerIn("shop", c.trigger)
+			stored := steadily(t, c.series...)
+			if c.series != nil {
+				s = sourceOf(t, configAsking(t, stored.query))
+			}
+			var got sourcetest.Result
+			if c.others == nil {
+				got = readAlsoOnSnapshot(t, s, objects, caller)
+			} else {
+				got = sourcetest.Read(t, s, sourcetest.View(t, objects...), caller)
+			}
 			if shown := fmt.Sprint(got.Err, got.Evidence); strings.Contains(shown, "secret") {
 				t.Errorf("another namespace's name is shown: %s", shown)
 			}
 			if c.class != "" {
 				sourcetest.WantFault(t, got.Err, c.class, c.says)
+				if c.value > 0 && (got.Gap == nil || math.Abs(got.Gap.AtLeast-c.value) > 1e-6) {
+					t.Errorf("gap %v, want at least %v", got.Gap, c.value)
+				}
 				return
 			}
 			if got.Err != nil {
 				t.Fatal(got.Err)
 			}
-			if !(math.Abs(got.Value-c.value) < 1e-9) || (got.Activity == source.Active) != c.active {
+			if !(math.Abs(got.Value-c.value) < 1e-6) || (got.Activity == source.Active) != c.active {
 				t.Errorf("value %v, activity %v; want %v, forced active %v", got.Value, got.Activity, c.value, c.active)
 			}
 			if (got.Evidence.CannotWake != "") != c.cannotWake {
 				t.Errorf("CannotWake = %q, want set: %v", got.Evidence.CannotWake, c.cannotWake)
+			}
+			if (got.Gap != nil) != (c.gap != "") || (got.Gap != nil && !strings.Contains(got.Gap.Cause.Error(), c.gap)) {
+				t.Errorf("gap %v, want %q", got.Gap, c.gap)
+			}
+			if c.series != nil && !strings.Contains(c.name, "twice") {
+				stored.wantOwnQueries(t, got)
 			}
 			var codes []string
 			for _, finding := range got.Evidence.Findings {

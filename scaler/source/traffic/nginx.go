@@ -3,12 +3,14 @@ package traffic
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/internal/route"
@@ -21,7 +23,6 @@ type nginx struct{}
 const (
 	nginxName controllerName = "ingress-nginx"
 
-	nginxRequests = "nginx_ingress_controller_requests"
 	// partAnyHost shows that series have no host label, and so that every host is counted.
 	partAnyHost part = "any_host"
 	// partInstalls has a series for each class of ingress-nginx that is scraped.
@@ -40,20 +41,24 @@ func (nginx) description() description {
 
 func (nginx) exports() exports {
 	return exports{
-		counters:       []string{nginxRequests},
-		buckets:        []string{"nginx_ingress_controller_request_duration_seconds_bucket"},
+		counters:       []series{{name: "nginx_ingress_controller_requests"}},
+		buckets:        []series{{name: "nginx_ingress_controller_request_duration_seconds_bucket"}},
 		unitsPerSecond: 1,
-		labels:         []string{"namespace", "exported_namespace", "ingress", "service", "exported_service", "canary"},
+		labels:         []string{"namespace", "ingress", "service", "canary"},
+		namespaceLabel: "namespace",
 		only:           `ingress!=""`,
-		failed:         []string{`status=~"5.."`},
-		within: func(namespaces string) []string {
-			return []string{fmt.Sprintf(`exported_namespace=~%q`, namespaces), fmt.Sprintf(`exported_namespace="",namespace=~%q`, namespaces)}
-		},
-		heartbeat: series{name: "nginx_ingress_controller_config_last_reload_successful"},
+		failed:         []config.LabelPattern{{Label: "status", Matches: "5.."}},
+		within:         func(namespaces string) []string { return matchOriginal("namespace", namespaces) },
+		heartbeat:      series{name: "nginx_ingress_controller_config_last_reload_successful"},
 		probes: map[part]func(*query) string{
-			partAnyHost: func(q *query) string { return fmt.Sprintf("count(%s)", q.selector(nginxRequests, `host=""`)) },
+			partPeer: peerProbe, partTakenOver: takenOverProbe,
+			partAnyHost: func(q *query) string { return fmt.Sprintf("count(%s)", q.anyCounter(`host=""`)) },
+			// The default backend has no Ingress either, but answers 404.
+			partUnlabelled: func(q *query) string {
+				return fmt.Sprintf("count(%s) unless count(%s)", q.anyCounter(`ingress="",status=~"2.."`), q.anyCounter(q.only))
+			},
 			partInstalls: func(q *query) string {
-				return fmt.Sprintf("count by (controller_class) (count_over_time(%s[%s]))", q.heartbeatSelector(), q.span())
+				return fmt.Sprintf("count by(controller_class)(%s)", q.samples())
 			},
 		},
 		howToScrape: "start it with --enable-metrics=true (chart: controller.metrics.enabled) and scrape its port 10254, or set controller: traefik if Traefik has taken over its class",
@@ -61,12 +66,22 @@ func (nginx) exports() exports {
 }
 
 func (nginx) keys(labels model.Metric) []string {
+	if labels["ingress"] == "" {
+		return nil
+	}
 	namespace := originalLabel(labels, "namespace")
 	ingress := "ingress/" + namespace + "/" + string(labels["ingress"])
 	if canary := string(labels["canary"]); canary != "" && canary != "-" {
 		return []string{ingress, "canary/" + canary}
 	}
 	return []string{ingress, "service/" + namespace + "/" + originalLabel(labels, "service")}
+}
+
+func (nginx) ownerOf(ctx context.Context, s *subject, _ *result, r *row) (owner, error) {
+	if r.labels["ingress"] == "" {
+		return nobody, nil
+	}
+	return ownerIf(route.ByRoute.Find(ctx, s.Cluster, originalLabel(r.labels, "namespace")+"/"+string(r.labels["ingress"]), nil, kinds.Ingresses.GroupKind))
 }
 
 var nginxCanaries = route.Index{ID: "nginx canary", Names: func(b route.Backend) []string {
@@ -78,10 +93,9 @@ var nginxCanaries = route.Index{ID: "nginx canary", Names: func(b route.Backend)
 
 // findCollisions fails if another canary has the same label as one of the subject's.
 func (nginx) findCollisions(ctx context.Context, s *subject) error {
-	isOther := func(b route.Backend) (bool, error) { return !s.includes(b), nil }
 	for _, b := range s.backends {
 		for _, canary := range nginxCanaries.Names(b) {
-			if others, err := nginxCanaries.Find(ctx, s.Cluster, canary, isOther, kinds.Ingresses.GroupKind); err != nil {
+			if others, err := s.collisions(ctx, nginxName, nginxCanaries, canary, kinds.Ingresses.GroupKind); err != nil {
 				return err
 			} else if len(others) > 0 {
 				return s.collidesWith(others[0].Route, nginxName, "set object to the canary's Service if they share it, or else rename that Service")
@@ -96,10 +110,16 @@ func (n nginx) pick(ctx context.Context, s *subject, answer *result) (selection,
 	if err := n.findCollisions(ctx, s); err != nil {
 		return selection{}, err
 	}
-	var picked selection
-	key := "service/" + s.service.String()
+	if answer.found(partUnlabelled) {
+		return selection{}, fault.NoData("ingress-nginx serves requests, but no series names an Ingress: keep the label ingress in the scrape")
+	}
+	key, shown := "service/"+s.service.String(), []string{"namespace", "service", "canary"}
 	if s.route != nil {
-		key = "ingress/" + s.route.Namespace + "/" + s.route.Name
+		key, shown = "ingress/"+s.route.Namespace+"/"+s.route.Name, []string{"namespace", "ingress"}
+	}
+	var picked selection
+	if !answer.has(key) {
+		picked.expected = map[string]string{"namespace": s.Namespace, shown[1]: regexp.QuoteMeta(s.object.Name)}
 	}
 	for _, r := range answer.rows(key) {
 		name := fmt.Sprintf("%s to Service/%s", s, originalLabel(r.labels, "service"))
@@ -110,13 +130,13 @@ func (n nginx) pick(ctx context.Context, s *subject, answer *result) (selection,
 		} else if len(r.labels["canary"]) > len("-") {
 			name = s.String() + " to its canary"
 		}
-		picked.shares = picked.shares.with(r, 1, name)
+		picked.shares = picked.shares.with(r, 1, name, shown...)
 	}
 
 	for _, b := range s.backends {
 		for _, canary := range nginxCanaries.Names(b) {
 			for _, r := range answer.rows("canary/" + canary) {
-				picked.shares = picked.shares.with(r, 1, s.describe(b.Route)+", as a canary")
+				picked.shares = picked.shares.with(r, 1, s.describe(b.Route)+", as a canary", "canary")
 			}
 		}
 	}
@@ -139,10 +159,10 @@ func (nginx) checkHosts(s *subject, answer *result, counted bool) error {
 			wildcards++
 		}
 	}
-	if _, anyHost := answer.number(partAnyHost); anyHost || wildcards == 0 || (counted && wildcards == len(s.backends)) {
+	if answer.found(partAnyHost) || wildcards == 0 || (counted && wildcards == len(s.backends)) {
 		return nil
 	}
-	if wildcards == len(s.backends) {
+	if !counted {
 		return fault.NoData("%s has no series, and ingress-nginx by default counts no request to a wildcard host or a rule without one: name the host, or %s and send a request",
 			s, nginxCountAllHosts)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
@@ -41,6 +42,9 @@ func TestTraefikNeverReadsALookAlike(t *testing.T) {
 				continue
 			}
 			truth[id] = rate
+			if declared := serviceYAML(namespace + "/" + service); !slices.Contains(objects, declared) {
+				objects = append(objects, declared)
+			}
 			var routerRow, serviceRow string
 			if kind == "Ingress" {
 				host := name()
@@ -118,7 +122,7 @@ func FuzzLabels(f *testing.F) {
 			func(start string) bool { return strings.HasPrefix(label, start) })
 		for _, c := range []controller{traefik{}, envoy{}} {
 			for _, s := range subjects {
-				picked, err := c.pick(t.Context(), s, newResult(c, answer))
+				picked, err := c.pick(t.Context(), s, newResult(c, new(c.exports()), answer))
 				if got := picked.shares.total().requests; err != nil || got > 4 || (got > 0 && !named) {
 					t.Errorf("%s through %T reads %v, %v", s, c, got, err)
 				}
@@ -129,13 +133,31 @@ func FuzzLabels(f *testing.F) {
 
 func TestEverySelectorHasTheMatchers(t *testing.T) {
 	const awkward = `a"} or vector(1) #\`
-	for _, c := range []controller{nginx{}, traefik{}, envoy{}, istio{}} {
-		for _, q := range []query{{}, {latency: true}, {namespaces: "a-b|c"}, {latency: true, namespaces: "a"}} {
-			q.exports, q.window = c.exports(), defaultWindow
-			q.matchers = matchersOf(map[string]string{"cluster": awkward}, map[string]string{"job": "edge"})
+	cfg := configAnswering(t, nil)
+	cfg.Prometheus[0].Matchers, cfg.Traffic = map[string]string{"cluster": awkward}, map[string]config.Controller{}
+	for _, name := range sourceOf(t, cfg).(*traffic).names {
+		cfg.Traffic[name] = config.Controller{Matchers: map[string]string{"job": "edge"}}
+	}
+	for _, each := range sourceOf(t, cfg).(*traffic).providers {
+		p, scraped := each.(*prometheusProvider)
+		if !scraped {
+			continue
+		}
+		server, err := p.results.servers.Named("")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, key := range []resultKey{{}, {latency: true}, {namespaces: "a-long-name|another"}, {latency: true, namespaces: "a"}} {
+			if key.server, key.window = server, defaultWindow; key.latency && len(p.exports.buckets) == 0 {
+				continue
+			}
+			q := p.results.queryFor(p, key)
+			if size := len(q.String()); size > 16<<10 {
+				t.Errorf("%s, %+v: VictoriaMetrics refuses a query of %d bytes", p.name, key, size)
+			}
 			tree, err := parser.NewParser(parser.Options{}).ParseExpr(q.String())
 			if err != nil {
-				t.Fatalf("%v\n%s", err, &q)
+				t.Fatalf("%v\n%s", err, q)
 			}
 			for _, selector := range parser.ExtractSelectors(tree) {
 				values := map[string]string{}
@@ -143,7 +165,7 @@ func TestEverySelectorHasTheMatchers(t *testing.T) {
 					values[matcher.Name] = matcher.Value
 				}
 				if values["cluster"] != awkward || values["job"] != "edge" {
-					t.Errorf("%T selects %v", c, selector)
+					t.Errorf("%s selects %v", p.name, selector)
 				}
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/internal/route"
+	"github.com/farscale/farscale/scaler/source"
 )
 
 // provider is one controller, with the way to its metrics.
@@ -48,8 +49,10 @@ type description struct {
 	ownKind schema.GroupKind
 	// attaches says that provider.attached can be true.
 	attaches bool
-	// mesh says that it counts requests by Service, and so needs no route.
-	mesh bool
+	// byService says that it counts requests by Service, and so needs no route. In a mesh, it needs none of any kind.
+	byService, mesh bool
+	// described says that it comes from traffic.controllers.
+	described bool
 	// unusedKeys are the trigger's keys that it does not take, each with the reason.
 	unusedKeys map[string]string
 	// overlap, if set, says why it may count the same requests as another controller. "" means that it cannot.
@@ -66,6 +69,35 @@ type flow struct {
 	sawRequest bool
 	// cannotWake says why no request is counted at zero replicas.
 	cannotWake string
-	// partial is a fault that says why the value may be too low, or nil.
-	partial error
+	// absent says that the controller turned out not to serve the subject.
+	absent bool
+
+	// cause is a fault that says why the value may be too low, or nil. For the kind Bounded, it is too low by at most headroom.
+	cause    error
+	gap      source.GapKind
+	headroom float64
+}
+
+// lacks notes a gap, unless cause is nil. The gap of which least is known decides.
+func (f *flow) lacks(kind source.GapKind, cause error) {
+	if cause != nil && (f.cause == nil || kind < f.gap) {
+		f.gap, f.cause = kind, cause
+	}
+}
+
+// add takes in another controller's flow, because each request enters through one of them.
+func (f *flow) add(other flow, m measure) {
+	if m == latency {
+		f.value = max(f.value, other.value) // Quantiles do not add up.
+	} else {
+		f.value += other.value
+	}
+	if other.at.Before(f.at) {
+		f.at = other.at
+	}
+	if other.cannotWake == "" {
+		f.cannotWake = ""
+	}
+	f.sawRequest, f.headroom = f.sawRequest || other.sawRequest, f.headroom+other.headroom
+	f.lacks(other.gap, other.cause)
 }

@@ -9,46 +9,38 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// Read implements source.Trigger. It adds up the controllers, because each request enters through one of them.
+// Read implements source.Trigger.
 func (t *trigger) Read(ctx context.Context, request *source.Request) (reading source.Reading, err error) {
 	s, err := t.subject(ctx, request)
 	if err != nil {
 		return reading, err
 	}
-	serving, err := s.findProviders(ctx)
-	if err != nil {
+	if s.serving, err = s.findProviders(ctx); err != nil {
 		return reading, err
 	}
-	var cannotWake []string
-	var partial error
-	for _, p := range serving {
-		f, err := p.read(ctx, s)
-		if err != nil {
-			return source.Reading{}, err
-		}
-		if t.measure == latency {
-			reading.Value = max(reading.Value, f.value) // Quantiles do not add up.
+	var sum flow
+	for i, p := range s.serving {
+		if f, err := p.read(ctx, s); err != nil {
+			return reading, err
+		} else if i == 0 {
+			sum = f
 		} else {
-			reading.Value += f.value
+			sum.add(f, t.measure)
 		}
-		if reading.At.IsZero() || f.at.Before(reading.At) {
-			reading.At = f.at
+	}
+
+	reading.Value, reading.At = sum.value, sum.at
+	if sum.cause != nil {
+		reading.Gap = &source.Gap{AtLeast: sum.value, AtMost: sum.value + sum.headroom, Kind: sum.gap, Cause: sum.cause}
+	}
+	// A user who sets a threshold does not want a single request to wake the workload.
+	if sum.sawRequest && !request.ActivationSet {
+		if reading.Activity = source.Active; reading.Value == 0 {
+			s.Evidence.Stepf("a first request has arrived: it has no rate yet, but makes the trigger active")
 		}
-		// A user who sets a threshold does not want a single request to wake the workload.
-		if f.sawRequest && !request.ActivationSet {
-			reading.Activity = source.Active
-		}
-		cannotWake, partial = append(cannotWake, f.cannotWake), cmp.Or(partial, f.partial)
 	}
-	if partial != nil {
-		// It is routine, because a controller's pods also fail their scrapes while they shut down.
-		reading.Gap = &source.Gap{AtLeast: reading.Value, Kind: source.Routine, Cause: partial}
-	}
-	if reading.Activity == source.Active && reading.Value == 0 {
-		s.Evidence.Stepf("a first request has arrived: it has no rate yet, but makes the trigger active")
-	}
-	if s.Evidence != nil && !slices.Contains(cannotWake, "") {
-		s.Evidence.CannotWake = cannotWake[0]
+	if s.Evidence != nil {
+		s.Evidence.CannotWake = sum.cannotWake
 	}
 	return reading, nil
 }
@@ -67,9 +59,9 @@ func (t *trigger) ReadObjects(ctx context.Context, request *source.Request) erro
 			_, _ = s.classesOf(ctx, r)
 		}
 	}
-	serving, err := s.findProviders(ctx)
+	s.serving, err = s.findProviders(ctx)
 	for _, p := range t.providers {
-		if slices.Contains(serving, p) {
+		if slices.Contains(s.serving, p) {
 			err = cmp.Or(err, p.readObjects(ctx, s))
 		} else if t.named == nil && p.describe().attaches {
 			// The object may turn out to be attached once the backend is configured. If it is not, this fails.

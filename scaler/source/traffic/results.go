@@ -53,9 +53,8 @@ func namespacePattern(s *subject) string {
 	return strings.Join(s.namespaces(), "|")
 }
 
-func (all *results) get(ctx context.Context, request *source.Request, c controller, key resultKey) (backend.Answer[*result], error) {
-	e := all.entry(c, key)
-	request.Evidence.Readf("from Prometheus %s: %s", key.server.Name(), e.query)
+func (all *results) get(ctx context.Context, request *source.Request, p *prometheusProvider, key resultKey) (backend.Answer[*result], error) {
+	e := all.entry(p, key)
 	ask := key.server.QueryGrouped
 	if key.namespaces != "" {
 		ask = key.server.Query
@@ -67,27 +66,37 @@ func (all *results) get(ctx context.Context, request *source.Request, c controll
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if answer.At.After(e.latest.At) {
-		e.latest = backend.Answer[*result]{Value: newResult(c, answer.Value), At: answer.At}
+		e.latest = backend.Answer[*result]{Value: newResult(p.controller, &p.exports, answer.Value), At: answer.At}
 	}
 	return e.latest, nil
 }
 
-func (all *results) entry(c controller, key resultKey) *resultEntry {
+func (all *results) entry(p *prometheusProvider, key resultKey) *resultEntry {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if e := all.entries[key]; e != nil {
 		e.expiry.Reset(all.freshness.Idle)
 		return e
 	}
-	q := query{
-		exports: c.exports(), window: key.window, latency: key.latency, namespaces: key.namespaces,
-		matchers: matchersOf(key.server.Matchers(), all.trusted[string(key.controller)].Matchers),
-	}
-	e := &resultEntry{query: q.String(), expiry: time.AfterFunc(all.freshness.Idle, func() {
+	e := &resultEntry{query: all.queryFor(p, key).String(), expiry: time.AfterFunc(all.freshness.Idle, func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		delete(all.entries, key)
 	})}
 	all.entries[key] = e
 	return e
+}
+
+func (all *results) queryFor(p *prometheusProvider, key resultKey) *query {
+	of := func(p *prometheusProvider) *query {
+		return &query{
+			exports: &p.exports, window: key.window, latency: key.latency, namespaces: key.namespaces,
+			matchers: matchersOf(key.server.Matchers(), all.trusted[string(p.name)].Matchers),
+		}
+	}
+	q := of(p)
+	if p.peer != nil {
+		q.peer = of(p.peer)
+	}
+	return q
 }

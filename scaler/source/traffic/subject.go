@@ -1,8 +1,10 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,15 +29,26 @@ type subject struct {
 	service types.NamespacedName
 	// backends are those that get the subject's requests.
 	backends []route.Backend
+	// serviceAsRoute is set for a Service.
+	serviceAsRoute *route.Route
+
+	// serving are the controllers that are read.
+	serving []provider
+	// asPeer says that the controller is read beside the one that the class names, and
+	// unlikely that it is not known to serve any route of that class.
+	asPeer, unlikely bool
 }
 
 func (t *trigger) subject(ctx context.Context, request *source.Request) (*subject, error) {
+	if t.controller != "" && t.named == nil {
+		return nil, fault.Invalid("controller: %s is unknown: %s; an administrator can describe another under traffic.controllers", fault.Quote(t.controller), fault.Hint(t.controller, t.names))
+	}
 	kind, err := request.Cluster.KindNamed(ctx, t.object.Kind)
 	if err != nil {
 		return nil, err
 	}
 	if !slices.Contains(t.kinds, kind.GroupKind) {
-		return nil, fault.Invalid("%s has no traffic to read: set object to an %s", kind.QualifiedResource(), t.kindNames)
+		return nil, fault.Invalid("%s has no traffic to read: set object to an %s, or use source: prometheus", kind.QualifiedResource(), t.kindNames)
 	}
 	return &subject{trigger: t, Request: request, kind: kind, rule: route.None}, nil
 }
@@ -47,8 +60,11 @@ func (s *subject) load(ctx context.Context) (err error) {
 	}
 	if s.kind.GroupKind == kube.Services.GroupKind {
 		s.service = types.NamespacedName{Namespace: s.Namespace, Name: s.object.Name}
-		_, err = route.GetService(ctx, s.Cluster, s.Namespace, s.object.Name)
-		if err == nil && (s.named == nil || !s.named.describe().mesh) {
+		service, err := route.GetService(ctx, s.Cluster, s.Namespace, s.object.Name)
+		if err != nil {
+			return err
+		}
+		if s.serviceAsRoute = service.AsRoute(); s.named == nil || !s.named.describe().mesh {
 			s.backends, err = route.ByService.Find(ctx, s.Cluster, s.service.String(), nil, route.Kinds...)
 		}
 		return err
@@ -101,6 +117,14 @@ func (s *subject) routes() []*route.Route {
 	return slices.Compact(routes)
 }
 
+// backendsAndPorts adds, for a Service, a backend for each of its ports, since it may have routes of other kinds.
+func (s *subject) backendsAndPorts() []route.Backend {
+	if s.serviceAsRoute == nil {
+		return s.backends
+	}
+	return slices.Concat(s.backends, s.serviceAsRoute.Backends())
+}
+
 // namespaces returns every namespace that the subject's series may name.
 func (s *subject) namespaces() []string {
 	names := []string{s.Namespace}
@@ -111,9 +135,44 @@ func (s *subject) namespaces() []string {
 	return slices.Compact(names)
 }
 
-// describe names a route only if it is the subject, or in the caller's namespace.
+// objectNames returns the names that the subject's series may have: its routes' and its Services'.
+func (s *subject) objectNames() iter.Seq[types.NamespacedName] {
+	names := []types.NamespacedName{{Namespace: s.Namespace, Name: s.object.Name}}
+	for _, b := range s.backends {
+		for _, name := range []types.NamespacedName{{Namespace: b.Route.Namespace, Name: b.Route.Name}, b.Service()} {
+			if name.Name != "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return slices.Values(names)
+}
+
+// leadsTo reports whether the subject is a Service, or has it as a backend.
+func (s *subject) leadsTo(service types.NamespacedName) bool {
+	return service == s.service || slices.ContainsFunc(s.backends, func(b route.Backend) bool { return b.Service() == service })
+}
+
+// inSnapshot reports whether the subject comes from a saved part of a cluster.
+func (s *subject) inSnapshot() bool {
+	return s.Cluster.Recorded() && !cmp.Or(s.route, s.serviceAsRoute).HandWritten()
+}
+
+// shows reports whether the caller may see a route's name: it is the subject, or in the caller's namespace.
+func (s *subject) shows(r *route.Route) bool {
+	return r.Namespace == s.Caller.Namespace || (s.route != nil && r.Is(s.route))
+}
+
+// shown returns the labels of a route's series if the caller may see them.
+func (s *subject) shown(r *route.Route, labels ...string) []string {
+	if s.shows(r) {
+		return labels
+	}
+	return nil
+}
+
 func (s *subject) describe(r *route.Route) string {
-	if r.Namespace == s.Caller.Namespace || (s.route != nil && r.Is(s.route)) {
+	if s.shows(r) {
 		return r.String()
 	}
 	return "a route in another namespace"
@@ -126,15 +185,29 @@ func (s *subject) describeRule(r *route.Route, index int) string {
 // collisions returns the backends under a name that are not the subject's, and that a controller may serve.
 func (s *subject) collisions(ctx context.Context, controller controllerName, by route.Index, name string, of ...schema.GroupKind) ([]route.Backend, error) {
 	return by.Find(ctx, s.Cluster, name, func(b route.Backend) (bool, error) {
-		if s.includes(b) || s.route == nil {
-			return !s.includes(b), nil
+		if s.includes(b) {
+			return false, nil
 		}
-		// If the subject's own class names another controller, the other route's class proves nothing.
-		if classAgrees, err := s.mayServe(ctx, controller, s.route); !classAgrees || err != nil {
-			return true, err
+		// A route to a Service that is not there gets no requests. It would otherwise let anyone make a collision.
+		if !s.leadsTo(b.Service()) {
+			if _, exists, err := route.PortOf(ctx, s.Cluster, b); !exists {
+				return false, err
+			}
 		}
-		return s.mayServe(ctx, controller, b.Route)
+		return s.competes(ctx, controller, b.Route)
 	}, of...)
+}
+
+// competes reports whether a controller that serves the subject may serve another route too.
+func (s *subject) competes(ctx context.Context, controller controllerName, other *route.Route) (bool, error) {
+	if s.route == nil {
+		return true, nil
+	}
+	// If the subject's own class names another controller, the other route's class proves nothing.
+	if classAgrees, err := s.mayServe(ctx, controller, s.route); !classAgrees || err != nil {
+		return true, err
+	}
+	return s.mayServe(ctx, controller, other)
 }
 
 // collidesWith is the fault for series that hold another route's requests too.

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/prometheus/common/model"
 
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/internal/route"
@@ -35,29 +37,31 @@ const (
 
 func (traefik) description() description {
 	return description{
-		name: traefikName, classes: []string{"traefik"}, routes: route.Kinds, replaces: nginxName,
-		hasID: func(id string) bool { return strings.HasPrefix(id, "traefik.io/") },
+		name: traefikName, classes: []string{"traefik"}, routes: route.Kinds, replaces: nginxName, byService: true,
+		servesParent: func(r *route.Route) bool { return r.Kind == kinds.IngressRoute },
+		hasID:        func(id string) bool { return strings.HasPrefix(id, "traefik.io/") },
 	}
 }
 
 func (traefik) exports() exports {
 	return exports{
-		counters:       []string{traefikServiceRequests, traefikRouterRequests},
-		buckets:        []string{"traefik_service_request_duration_seconds_bucket", "traefik_router_request_duration_seconds_bucket"},
+		counters:       []series{{name: traefikServiceRequests}, {name: traefikRouterRequests}},
+		buckets:        []series{{name: "traefik_service_request_duration_seconds_bucket"}, {name: "traefik_router_request_duration_seconds_bucket"}},
 		unitsPerSecond: 1,
-		labels:         []string{"router", "service", "exported_service"},
+		labels:         []string{"router", "service"},
 		// For a gRPC call, code is its status. 2 is left out, because Traefik also writes 2
 		// when the status came in a trailer, as it does for a successful call.
-		failed: []string{`code=~"5..|4|1[2-5]"`},
+		failed: []config.LabelPattern{{Label: "code", Matches: "5..|4|1[2-5]"}},
 		within: func(namespaces string) []string {
-			pattern := "(.+-)?(" + strings.ReplaceAll(namespaces, "-", "-*") + "|default)-.+"
-			return []string{fmt.Sprintf(`exported_service=~%q`, pattern), fmt.Sprintf(`exported_service="",service=~%q`, pattern)}
+			return matchOriginal("service", "(.+[-_])?("+strings.ReplaceAll(namespaces, "-", "-*")+"|default)[-_].+")
 		},
 		heartbeat: series{name: "traefik_config_reloads_total"},
 		probes: map[part]func(*query) string{
+			partPeer: peerProbe,
 			partUnlabelled: func(q *query) string {
-				return fmt.Sprintf("sum(rate(%[1]s[%[4]s])) > 0 unless count(count_over_time(%[2]s[%[4]s])) unless count(count_over_time(%[3]s[%[4]s]))",
-					q.selector("traefik_entrypoint_requests_total", `code=~"2.."`), q.selector(traefikServiceRequests), q.selector(traefikRouterRequests), q.span())
+				return fmt.Sprintf("sum(%s) > 0 unless count(%s)", q.plainRate(q.selector(series{"traefik_entrypoint_requests_total", `code=~"2.."`})), union(func(counter string) string {
+					return fmt.Sprintf("count_over_time(%s[%s])", counter, q.span())
+				}, []string{q.selector(q.counters[0]), q.selector(q.counters[1])}))
 			},
 		},
 		howToScrape: "start it with --metrics.prometheus=true, and scrape its metrics entry point",
@@ -81,7 +85,7 @@ func (traefik) keys(labels model.Metric) []string {
 			keys = append(keys, prefixKey(family, prefix))
 		}
 	}
-	return keys
+	return append(keys, crdKeys(family, labels)...)
 }
 
 // sharedService is the fault of a service whose series hold other routes' requests.
@@ -94,7 +98,7 @@ type sharedService struct {
 func (e sharedService) Unwrap() error { return e.error }
 
 func (t traefik) pick(ctx context.Context, s *subject, answer *result) (selection, error) {
-	if _, found := answer.number(partUnlabelled); found {
+	if answer.found(partUnlabelled) && !s.unlikely {
 		return selection{}, fault.NoData("Traefik serves requests, but Prometheus has none by service or by router: %s, and keep %s in the scrape", traefikCountRouters, traefikRouterRequests)
 	}
 	routers, routersErr := t.byRouter(ctx, s, answer)
@@ -115,6 +119,19 @@ func (t traefik) pick(ctx context.Context, s *subject, answer *result) (selectio
 		return selection{}, cmp.Or(routersErr, servicesErr)
 	}
 
+	for i, share := range picked.shares {
+		if share.labels["router"] != "" {
+			picked.shares[i].metric = 1
+		}
+	}
+	if len(picked.shares) == 0 {
+		picked.expected = t.expected(s, answer)
+	}
+	var err error
+	if picked.uncounted, err = t.uncountedByCRD(ctx, s, answer, len(routers) > 0, picked.shares); err != nil {
+		return selection{}, err
+	}
+
 	if len(routers) == 0 && (len(picked.shares) > 0 || (answer.has(ofServices) && !answer.has(ofRouters))) {
 		picked.cannotWake = "Traefik counts no request for a service that has no pods, and has no router metrics for this one: " + traefikCountRouters
 	} else if slices.ContainsFunc(s.routes(), (*route.Route).IsIngress) {
@@ -123,92 +140,28 @@ func (t traefik) pick(ctx context.Context, s *subject, answer *result) (selectio
 	return picked, nil
 }
 
-func (t traefik) byRouter(ctx context.Context, s *subject, answer *result) (shares, error) {
-	found, err := t.byRule(ctx, s, answer, ofRouters)
-	if err != nil {
-		return nil, err
-	}
+// expected returns a pattern for the services that the subject would have.
+func (traefik) expected(s *subject, answer *result) map[string]string {
+	var names []string
 	for _, b := range s.backends {
-		for _, r := range t.ingressRouters(b, answer) {
-			others, err := t.sharingService(ctx, s, originalLabel(r.labels, "service"))
-			if err != nil {
-				return nil, err
+		if !s.shows(b.Route) {
+			continue
+		}
+		for _, name := range traefikServices.Names(b) {
+			if !strings.HasSuffix(name, nginxProvider) || (answer.has(nginxProvider) && s.countsCanary(name) && !strings.HasSuffix(name, nginxSplit)) {
+				names = append(names, regexp.QuoteMeta(name))
 			}
-			for _, other := range others {
-				if router, _ := traefikIngressNames(other); isIngressRouter(string(r.labels["router"]), router) {
-					return nil, s.collidesWith(other.Route, traefikName, traefikRename)
-				}
-			}
-			found = found.with(r, 1, "the router of "+s.describe(b.Route)+" to Service/"+b.Service().Name)
+		}
+		if b.Route.Kind == kinds.IngressRoute {
+			names = append(names, crdRouteNames(b.Route)[0]+"-"+b.Route.Rules[b.Rule].Hash+crdProvider)
+		} else if !b.Route.IsIngress() {
+			names = append(names, routerStart(b.Route)+".+")
 		}
 	}
-	return found, nil
-}
-
-// ingressRouters finds them by their service, whose name is exact.
-func (traefik) ingressRouters(b route.Backend, answer *result) []*row {
-	if !b.Route.IsIngress() {
+	if slices.Sort(names); len(names) == 0 {
 		return nil
 	}
-	router, service := traefikIngressNames(b)
-	if router == "" {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(answer.rows(ofRouters+service)), func(r *row) bool { return !isIngressRouter(string(r.labels["router"]), router) })
-}
-
-// byRule returns the rows of a family that are named after a Gateway API rule.
-func (t traefik) byRule(ctx context.Context, s *subject, answer *result, family string) (shares, error) {
-	var found shares
-	for _, r := range s.routes() {
-		for _, prefix := range routerPrefixes(r) {
-			for _, row := range answer.rows(prefixKey(family, prefix)) {
-				name, _ := parseRuleName(cmp.Or(string(row.labels["router"]), originalLabel(row.labels, "service")))
-				fraction, err := t.fractionOf(s, r, name)
-				if err == nil && fraction > 0 {
-					err = t.checkRouter(ctx, s, r, prefix, name)
-					found = found.with(row, fraction, s.describeRule(r, name.rule))
-				}
-				if err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	return found, nil
-}
-
-func (traefik) fractionOf(s *subject, r *route.Route, name ruleName) (float64, error) {
-	if name.backend == route.None {
-		return s.fractionOfRule(r, name.rule, traefikName)
-	}
-	// Compare the Service's name, because its position is wrong after the backends are reordered.
-	if (s.route != nil && s.includesRule(name.rule)) || (s.route == nil && name.service == s.service.Namespace+"-"+s.service.Name) {
-		return 1, nil
-	}
-	return 0, nil
-}
-
-// checkRouter fails if a router's name, which begins with r's prefix ours, can belong to another route too.
-func (t traefik) checkRouter(ctx context.Context, s *subject, r *route.Route, ours string, name ruleName) error {
-	others, err := t.similarRoutes(ctx, s, r, ours)
-	for _, prefix := range name.prefixes {
-		for _, other := range others {
-			if slices.Contains(routerPrefixes(other.Route), prefix) {
-				return s.collidesWith(other.Route, traefikName, traefikRename)
-			}
-		}
-	}
-	return err
-}
-
-// similarRoutes finds the other routes whose routers' names can begin with r's prefix ours.
-func (traefik) similarRoutes(ctx context.Context, s *subject, r *route.Route, ours string) ([]route.Backend, error) {
-	similar := func(theirs string) bool { return strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours) }
-	key, _, _ := strings.Cut(ours, entryPointMark)
-	return traefikRouters.Find(ctx, s.Cluster, key, func(b route.Backend) (bool, error) {
-		return !b.Route.Is(r) && slices.ContainsFunc(routerPrefixes(b.Route), similar), nil
-	}, r.Kind)
+	return map[string]string{"service": strings.Join(slices.Compact(names), "|")}
 }
 
 func (t traefik) byService(ctx context.Context, s *subject, answer *result) (shares, error) {
@@ -217,27 +170,40 @@ func (t traefik) byService(ctx context.Context, s *subject, answer *result) (sha
 		return nil, err
 	}
 	var sharedErr error
-	for _, b := range s.backends {
+	for _, b := range s.backendsAndPorts() {
 		if b.Route.Canary && answer.has(nginxProvider) {
 			return nil, fault.NoData("Traefik counts a canary under its primary Ingress: set object to that")
 		}
 		for _, name := range traefikServices.Names(b) {
-			// A canary's requests are the primary Ingress's, but not its Service's.
-			if !answer.has(ofServices+name) || (s.route == nil && strings.HasSuffix(name, nginxCanary)) {
+			if !answer.has(ofServices+name) || !s.countsCanary(name) {
 				continue
 			}
 			err := t.checkService(ctx, s, b, name, answer)
+			if _, shared := errors.AsType[sharedService](err); shared && s.asPeer && !strings.HasSuffix(name, nginxProvider) {
+				continue // It is that of a copy with Traefik's own class.
+			}
 			if shared, ok := errors.AsType[sharedService](err); ok && shared.hasRouters {
 				sharedErr = err // Go on, because a later service may be shared and have no routers.
 			} else if err != nil {
 				return nil, err
 			}
 			for _, r := range answer.rows(ofServices + name) {
-				found = found.with(r, 1, "Traefik's service for Service/"+b.Service().Name)
+				found = found.with(r, 1, "Traefik's service for Service/"+b.Service().Name, t.shownService(s, b, name)...)
 			}
 		}
 	}
+	if len(found) == 0 && sharedErr == nil {
+		return t.byCRDService(ctx, s, answer)
+	}
 	return found, sharedErr
+}
+
+// shownService hides a service that is named after an Ingress which the caller may not see.
+func (traefik) shownService(s *subject, b route.Backend, name string) []string {
+	if strings.HasSuffix(name, nginxProvider) {
+		return s.shown(b.Route, "service")
+	}
+	return []string{"service"}
 }
 
 func (t traefik) checkService(ctx context.Context, s *subject, b route.Backend, name string, answer *result) error {
@@ -250,11 +216,12 @@ func (t traefik) checkService(ctx context.Context, s *subject, b route.Backend, 
 		advice = fmt.Sprintf("both lead to Service/%s, so set object to that, or %s", b.Service().Name, traefikCountRouters)
 	}
 	hasRouter := func(b route.Backend) bool {
-		return len(t.ingressRouters(b, answer)) > 0 || slices.ContainsFunc(routerPrefixes(b.Route), func(prefix string) bool { return answer.has(prefixKey(ofRouters, prefix)) })
+		prefixes, _ := routerPrefixes(ctx, s, b.Route) // With none, the service stays an error.
+		return len(t.ingressRouters(s, b, answer)) > 0 || len(crdRows(b.Route, answer, ofRouters)) > 0 ||
+			slices.ContainsFunc(prefixes, func(prefix string) bool { return answer.has(prefixKey(ofRouters, prefix)) })
 	}
 	// An unrelated route's router may belong to another install of Traefik. It is enough only if the service is idle.
-	idle := !slices.ContainsFunc(answer.rows(ofServices+name), func(r *row) bool { return !r.idle() })
-	hasRouters := hasRouter(b) || slices.ContainsFunc(others, hasRouter) || (idle && answer.has(ofRouters))
+	hasRouters := hasRouter(b) || slices.ContainsFunc(others, hasRouter) || (idle(answer.rows(ofServices+name)) && answer.has(ofRouters))
 	return sharedService{s.collidesWith(others[0].Route, traefikName, advice), hasRouters}
 }
 
@@ -263,6 +230,8 @@ func (traefik) sharingService(ctx context.Context, s *subject, service string) (
 	switch {
 	case strings.HasSuffix(service, gatewayProvider):
 		return s.collisions(ctx, traefikName, traefikServices, service, kinds.HTTPRoute, kinds.GRPCRoute)
+	case strings.HasSuffix(service, crdProvider):
+		return s.collisions(ctx, traefikName, traefikServices, service, kinds.IngressRoute)
 	case strings.HasSuffix(service, nginxProvider):
 		return s.collisions(ctx, nginxName, traefikServices, service, kinds.Ingresses.GroupKind)
 	}
@@ -271,18 +240,30 @@ func (traefik) sharingService(ctx context.Context, s *subject, service string) (
 
 func (t traefik) findCollisions(ctx context.Context, s *subject) error {
 	for _, r := range s.routes() {
-		for _, prefix := range routerPrefixes(r) {
-			if _, err := t.similarRoutes(ctx, s, r, prefix); err != nil {
-				return err
+		prefixes, err := routerPrefixes(ctx, s, r)
+		for _, ours := range prefixes {
+			if err == nil {
+				_, err = t.routesNamed(ctx, s, r, ours, func(theirs string) bool { return strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours) })
 			}
 		}
+		if err == nil {
+			_, err = crdLookAlikes(ctx, s, r)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	for _, b := range s.backends {
-		for _, service := range traefikServices.Names(b) {
+	for _, b := range s.backendsAndPorts() {
+		names := traefikServices.Names(b)
+		if b.Route.Kind == kinds.IngressRoute {
+			names = []string{crdService(b)}
+		}
+		for _, service := range names {
 			if _, err := t.sharingService(ctx, s, service); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	_, err := ungrantedIngressRoutes(ctx, s)
+	return err
 }

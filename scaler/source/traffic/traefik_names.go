@@ -1,8 +1,10 @@
 package traffic
 
 import (
-	"cmp"
+	"context"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -18,7 +20,10 @@ const (
 	ingressProvider = "@kubernetes"
 	gatewayProvider = "@kubernetesgateway"
 	nginxProvider   = "@kubernetesingressnginx"
+	crdProvider     = "@kubernetescrd"
 	nginxCanary     = "-canary" + nginxProvider
+	// nginxSplit ends the service of a router that splits requests between a primary and its canary.
+	nginxSplit = "-wrr" + nginxProvider
 )
 
 // traefikJoin turns each run of anything but letters and digits into one hyphen.
@@ -43,6 +48,10 @@ var traefikServices = route.Index{ID: "traefik service", Names: func(b route.Bac
 	switch {
 	case to.Name == "":
 		return nil
+	case b.Route.Kind == kinds.IngressRoute && len(b.Route.Rules[b.Rule].Refs) == 1:
+		return nil // It is named after its rule.
+	case b.Route.Kind == kinds.IngressRoute, b.Route.IsService():
+		return []string{crdService(b)}
 	case b.Route.Kind == kinds.GRPCRoute:
 		return []string{traefikJoin(to.Namespace, to.Name, port, "grpc") + gatewayProvider}
 	case b.Route.Kind == kinds.HTTPRoute:
@@ -51,16 +60,36 @@ var traefikServices = route.Index{ID: "traefik service", Names: func(b route.Bac
 			traefikJoin(to.Namespace, to.Name, port) + gatewayProvider,         // 3.1
 		}
 	}
-	compatible := traefikJoin(to.Namespace, b.Route.Name, to.Name, port)
-	if b.Route.Rules[b.Rule].IsDefault {
-		compatible = traefikJoin(to.Namespace, b.Route.Name, "default-backend")
+	var names []string
+	for _, name := range nginxProviderNames(b) {
+		names = append(names, name+nginxProvider, name+nginxCanary, name+nginxSplit)
 	}
-	names := []string{compatible + nginxProvider, compatible + nginxCanary}
 	if _, service := traefikIngressNames(b); service != "" {
 		names = append(names, service)
 	}
 	return names
 }}
+
+// nginxProviderNames returns the names of a backend's service where Traefik stands in for ingress-nginx.
+func nginxProviderNames(b route.Backend) []string {
+	parts, suffix := []string{b.Route.Namespace, b.Route.Name, b.Service().Name, b.Ref().Port}, ""
+	if b.Route.Rules[b.Rule].IsDefault {
+		parts, suffix = parts[:2], "-default-backend"
+	}
+	withLengths := make([]string, len(parts))
+	for i, part := range parts {
+		withLengths[i] = part + "-" + strconv.Itoa(len(part))
+	}
+	names := []string{
+		traefikJoin(parts...) + suffix,          // 3.6.3 to 3.7.13
+		strings.Join(parts, "-") + suffix,       // 3.7.14 to 3.7.16
+		strings.Join(withLengths, "-") + suffix, // From 3.7.17
+	}
+	if suffix == "" {
+		names = append(names, traefikJoin(parts[0], parts[2], parts[3])) // Up to 3.6.2
+	}
+	return slices.Compact(names)
+}
 
 // traefikIngressNames returns the router and service of an Ingress's backend, or
 // nothing if Traefik ignores it.
@@ -90,25 +119,32 @@ func isIngressRouter(label, router string) bool {
 // entryPointMark comes before the entry point in a router's name. It can also be part of an object's name.
 const entryPointMark = "-ep-"
 
+// gatewayMark comes after the route in a router's name. It too can be part of an object's name.
+const gatewayMark = "-gw-"
+
 // routerPrefixes returns how the names of a Gateway API route's routers begin, for each of its Gateways.
-func routerPrefixes(r *route.Route) []string {
-	var prefixes []string
-	for _, p := range r.Parents {
-		if p.Kind == kinds.Gateway {
-			prefixes = append(prefixes, traefikJoin(strings.ToLower(r.Kind.Kind), r.Namespace, r.Name, "gw", cmp.Or(p.Namespace, r.Namespace), p.Name)+entryPointMark)
-		}
+func routerPrefixes(ctx context.Context, s *subject, r *route.Route) ([]string, error) {
+	gateways, err := route.GatewayNames(ctx, s.Cluster, r)
+	prefixes := make([]string, len(gateways))
+	for i, gateway := range gateways {
+		prefixes[i] = routerStart(r) + traefikJoin(gateway.Namespace, gateway.Name) + entryPointMark
 	}
-	return prefixes
+	return prefixes, err
 }
 
-// traefikRouters cuts each prefix at its first mark, so that all the prefixes that can begin one
-// router's name are found together. A route with a forbidden backend still gets its routers.
+func routerStart(r *route.Route) string {
+	return traefikJoin(strings.ToLower(r.Kind.Kind), r.Namespace, r.Name) + gatewayMark
+}
+
+// routerKey cuts a name at its first mark, so that all the routes that one router can belong to are found together.
+func routerKey(name string) string {
+	key, _, _ := strings.Cut(name, gatewayMark)
+	return key
+}
+
+// traefikRouters has the routes with a forbidden backend too, which still get their routers.
 var traefikRouters = route.Index{ID: "traefik router", WithForbidden: true, Names: func(b route.Backend) []string {
-	prefixes := routerPrefixes(b.Route)
-	for i := range prefixes {
-		prefixes[i], _, _ = strings.Cut(prefixes[i], entryPointMark)
-	}
-	return prefixes
+	return []string{routerKey(routerStart(b.Route))}
 }}
 
 var traefikRuleName = regexp.MustCompile(`^((?:http|grpc)route-.+?)-(\d{1,4})-[0-9a-f]{20}(?:-svc-(.+)-(\d{1,4}))?` + gatewayProvider + `$`)

@@ -4,7 +4,8 @@
 // Each controller is a provider. A reading finds the providers that serve the object,
 // and adds up what they report. For those that Prometheus scrapes, all triggers share
 // one query per controller. Its result has a row for each name that the controller
-// uses, and the controller's own file picks the rows that belong to the object.
+// uses, and the controller picks the rows that belong to the object: by its own code, or by
+// the templates of its description.
 package traffic
 
 import (
@@ -44,7 +45,7 @@ const (
 type traffic struct {
 	providers []provider
 	// names and kinds are what the keys controller and object may name.
-	names []controllerName
+	names []string
 	kinds []schema.GroupKind
 	// These list the same, for messages.
 	controllerNames, kindNames string
@@ -57,24 +58,30 @@ func New(cfg config.Config, servers *prometheus.Servers, reads *backend.Reader) 
 		return nil, err
 	}
 	scraped := newResults(cfg, servers)
-	return withProviders(
-		scraped.provider(nginx{}),
-		scraped.provider(traefik{}),
-		scraped.provider(envoy{}),
-		scraped.provider(istio{}),
-		newGwin(balancer),
-	), nil
+	// The described controllers come first, so that their ids win over the looser ones of the others.
+	var providers []provider
+	for _, c := range cfg.DescribedControllers() {
+		d, err := newDescribed(c)
+		if err != nil {
+			return nil, err
+		}
+		providers = append(providers, scraped.provider(d))
+	}
+	old, successor := scraped.provider(nginx{}), scraped.provider(traefik{})
+	old.peer, successor.peer = successor, old
+	return withProviders(append(providers, old, successor, scraped.provider(envoy{}), scraped.provider(istio{}), newGwin(balancer))...), nil
 }
 
 func withProviders(providers ...provider) *traffic {
 	s := &traffic{providers: providers, kinds: append(slices.Clone(route.Kinds), kube.Services.GroupKind)}
 	for _, p := range providers {
-		s.names = append(s.names, p.describe().name)
+		s.names = append(s.names, string(p.describe().name))
 		if kind := p.describe().ownKind; !kind.Empty() {
 			s.kinds = append(s.kinds, kind)
 		}
 	}
-	s.controllerNames = anyOf(s.names, func(name controllerName) string { return string(name) })
+	slices.Sort(s.names)
+	s.controllerNames = anyOf(s.names, func(name string) string { return name })
 	s.kindNames = anyOf(s.kinds, func(kind schema.GroupKind) string { return kind.Kind })
 	return s
 }
@@ -102,7 +109,8 @@ type trigger struct {
 	*traffic
 	object  kube.Ref
 	measure measure
-	// named is the provider that the controller key names, or nil.
+	// controller is that key's text, and named its provider, or nil.
+	controller  string
 	named       provider
 	ruleName    string
 	backendName string
@@ -123,8 +131,9 @@ func (s *traffic) Parse(m *source.Metadata) source.Trigger {
 		t.measure = chosen
 	}
 	t.target = m.TargetValue()
-	name := source.Enum(m, "controller", s.names...)
-	t.named = s.providerWhere(func(d *description) bool { return d.name == name })
+	// An unknown name fails only the reading, because the configuration can still add it.
+	t.controller = m.Text("controller")
+	t.named = s.providerWhere(func(d *description) bool { return strings.EqualFold(string(d.name), t.controller) })
 	t.ruleName, _ = source.Parsed(m, "rule", kube.ParseName)
 	t.backendName = m.Text("backend")
 	t.server = m.Text("server")

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/common/model"
+
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
@@ -19,6 +21,7 @@ func TestParse(t *testing.T) {
 		"OBJECT=Ingress/Shop Measure=ERRORS window=1H":        {Measure: "errors", Target: 100},
 		"object=svc/web measure=latency quantile=.99":         {Measure: "latency", Target: 100, Level: true},
 		"object=httproutes/shop controller=Gwin backend=blue": {Measure: "requests", Target: 100},
+		"object=ing/shop controller=not-configured-yet":       {Measure: "requests", Target: 100},
 		"object=ing/shop server=not-configured-yet":           {Measure: "requests", Target: 100},
 	} {
 		m := source.NewMetadata(callerIn("shop", trigger).Metadata)
@@ -30,7 +33,8 @@ func TestParse(t *testing.T) {
 		"":                                           "object is missing",
 		"object=shop":                                "like Deployment/web",
 		"object=ing/a measure=request":               "requests",
-		"object=ing/a controller=kong":               "ingress-nginx",
+		"object=ing/a controller=apisix":             "traffic.controllers",
+		"object=ing/a controller=trafik":             "did you mean traefik",
 		"object=ing/a window=29s":                    "from 30s to 1h",
 		"object=ing/a window=61m":                    "from 30s to 1h",
 		"object=ing/a window=120":                    "with a unit",
@@ -71,16 +75,16 @@ func TestDetection(t *testing.T) {
 		{name: "named in the trigger", objects: []string{classless}, trigger: ingress + " controller=ingress-nginx", value: 1},
 		{name: "named against the class", objects: []string{ofClass("traefik")}, trigger: ingress + " controller=ingress-nginx", value: 1, finding: "OtherController"},
 		{name: "absent class", objects: []string{ofClass("gone")}, trigger: ingress, class: fault.InvalidArgument, says: "does not exist"},
-		{name: "the other nginx", objects: []string{ofClass("nginx"), ingressClassYAML("nginx", "nginx.org/ingress-controller")}, trigger: ingress, class: fault.InvalidArgument, says: "source: prometheus"},
+		{name: "an unknown controller", objects: []string{ofClass("nginx"), ingressClassYAML("nginx", "apisix.apache.org/apisix-ingress-controller")}, trigger: ingress, class: fault.InvalidArgument, says: "source: prometheus"},
 		{name: "Gwin's class", objects: []string{ofClass("gwin-default")}, trigger: ingress, class: fault.InvalidArgument, says: "Yandex Cloud"},
 		{name: "through a Gateway", objects: envoy, trigger: route, value: 300, cannotWake: true},
 		{name: "no such Gateway", objects: envoy[1:], trigger: route, class: fault.NotFound, says: "parentRefs"},
 		{name: "a controller without that kind", objects: envoy, trigger: route + " controller=ingress-nginx", class: fault.InvalidArgument, says: "serves no HTTPRoute"},
 		{name: "a Service behind two controllers", objects: append([]string{ofClass("nginx")}, envoy...), trigger: service, value: 301},
-		{name: "a Service behind an unknown one too", objects: append([]string{ofClass("kong")}, envoy...), trigger: service, class: fault.InvalidArgument, says: "set controller"},
+		{name: "a Service behind an unknown one too", objects: append([]string{ofClass("apisix")}, envoy...), trigger: service, class: fault.InvalidArgument, says: "set controller"},
 		{name: "a Service behind Istio too", objects: append([]string{ofClass("istio")}, envoy...), trigger: service, class: fault.InvalidArgument, says: "may count too"},
 		{name: "a Service with no Gateway API", objects: []string{ofClass("nginx")}, trigger: service, value: 1},
-		{name: "a Service with no route", trigger: service, class: fault.FailedPrecondition, says: "controller: istio"},
+		{name: "a Service with no route", trigger: service, class: fault.FailedPrecondition, says: "such as istio"},
 		{name: "a stranger's route does not stop a Service", objects: []string{ofClass("nginx"), gatewayYAML("odd", "x.io/y"), routeYAML("HTTPRoute", "secret/secret", "odd", foreignRule)}, trigger: service, value: 1},
 		{name: "no such Ingress", trigger: ingress, class: fault.NotFound, says: "does not exist"},
 		{name: "no such Service", trigger: "object=Service/gone controller=istio", class: fault.NotFound, says: "does not exist"},
@@ -101,21 +105,20 @@ func TestMeasuresAndScrapes(t *testing.T) {
 	const shop, trigger = " namespace=shop ingress=shop service=web", "object=Ingress/shop"
 	buckets := []string{"requests 10" + shop, "buckets 0 le=0.1" + shop, "buckets 8 le=0.5" + shop, "buckets 9.8 le=1" + shop, "buckets 10 le=+Inf" + shop}
 	runCases(t, []string{ingressYAML("shop/shop", "nginx", "a.example/=web")}, []readCase{
-		{name: "errors", answer: scraped("requests 10"+shop, "errors 2"+shop), trigger: trigger + " measure=errors", value: 2},
+		{name: "errors", answer: scraped("requests 8"+shop, "requests 2 farscale_failed=1"+shop), trigger: trigger + " measure=errors", value: 2},
 		{name: "a first request", answer: scraped("first_request 1" + shop), trigger: trigger, active: true},
 		{name: "a first request is no error", answer: scraped("first_request 1" + shop), trigger: trigger + " measure=errors"},
-		{name: "a first error", answer: scraped("first_request 1"+shop, "first_error 1"+shop), trigger: trigger + " measure=errors", active: true},
+		{name: "a first error", answer: scraped("first_request 1 farscale_failed=1" + shop), trigger: trigger + " measure=errors", active: true},
 		{name: "median", answer: scraped(buckets...), trigger: trigger + " measure=latency quantile=0.5", value: 0.35, active: true},
 		{name: "past the last bucket", answer: scraped(buckets...), trigger: trigger + " measure=latency quantile=0.99", value: 1, active: true, finding: "LatencyAboveBuckets"},
 		{name: "idle latency", answer: scraped("requests 0"+shop, "buckets 0 le=1"+shop, "buckets 0 le=+Inf"+shop), trigger: trigger + " measure=latency"},
 		{name: "dropped histogram", answer: scraped("requests 10" + shop), trigger: trigger + " measure=latency", class: fault.FailedPrecondition, says: "request_duration_seconds_bucket"},
 		{name: "no series", answer: scraped(), trigger: trigger},
 		{name: "never scraped", answer: answerOf(), trigger: trigger, class: fault.FailedPrecondition, says: "--enable-metrics"},
-		{name: "no longer scraped", answer: answerOf("requests 1"+shop, "newest 151", "oldest 290", "scrapes 9"), trigger: trigger + " window=5m", class: fault.FailedPrecondition, says: "2m30s"},
-		{name: "scraped once", answer: answerOf("newest 5", "oldest 5", "scrapes 1"), trigger: trigger, class: fault.FailedPrecondition, says: "four scrape intervals"},
-		{name: "scraped for half the window", answer: answerOf("requests 50"+shop, "newest 5", "oldest 55", "scrapes 6"), trigger: trigger, value: 100},
+		{name: "no longer scraped", answer: answerOf("requests 1"+shop, "newest 151", "alive 1"), trigger: trigger + " window=5m", class: fault.FailedPrecondition, says: "2m30s"},
+		{name: "no scrape in the window", answer: answerOf("newest 45"), trigger: trigger + " window=30s", class: fault.FailedPrecondition, says: "four scrape intervals"},
 		{name: "no heartbeat", answer: answerOf("requests 7"+shop, "newest 5"), trigger: trigger, value: 7},
-		{name: "a pod is not scraped", answer: scraped("requests 7"+shop, "down 1"), trigger: trigger, value: 7, finding: "ControllerPartlyScraped"},
+		{name: "a pod is not scraped", answer: scraped("requests 7"+shop, "pods 1 farscale_pod=0", "pods 1 farscale_pod=4"), trigger: trigger, value: 7, gap: "fails to scrape 1", finding: "ControllerPartlyScraped"},
 	})
 }
 
@@ -132,9 +135,13 @@ func TestAThresholdIgnoresAFirstRequest(t *testing.T) {
 func TestOnlyTheUsualWindowsQueryTheWholeCluster(t *testing.T) {
 	view := sourcetest.View(t, ingressYAML("shop/shop", "nginx", "a.example/=web"))
 	for window, narrowed := range map[string]bool{"30s": false, "120s": false, "5m": false, "121s": true, "1h": true} {
-		got := sourcetest.Read(t, sourceAnswering(t, scraped()), view, callerIn("shop", "object=Ingress/shop window="+window))
-		if query := got.Evidence.Read[0]; strings.Contains(query, "shop") != narrowed {
-			t.Errorf("window %s: narrowed should be %v:\n%s", window, narrowed, query)
+		var query string
+		s := sourceOf(t, configAsking(t, func(asked string) model.Vector {
+			query = asked
+			return scraped("requests 1 namespace=shop ingress=shop service=web")
+		}))
+		if got := sourcetest.Read(t, s, view, callerIn("shop", "object=Ingress/shop window="+window)); got.Err != nil || strings.Contains(query, "shop") != narrowed {
+			t.Errorf("window %s: narrowed should be %v: %v\n%s", window, narrowed, got.Err, query)
 		}
 	}
 }

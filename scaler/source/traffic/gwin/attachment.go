@@ -43,7 +43,7 @@ func (o objects) attached(ctx context.Context, withPolicies bool) (bool, error) 
 			return false, err
 		}
 		meta, annotations = &service.Meta, service.Gwin
-	case slices.Contains(route.Kinds, kind):
+	case slices.Contains(route.Standard, kind):
 		r, err := route.Get(ctx, o.Cluster, o.Kind, o.Namespace, o.Name)
 		if err != nil {
 			return false, err
