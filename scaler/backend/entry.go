@@ -3,7 +3,7 @@ package backend
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
+	"fmt"
 	"sync"
 	"time"
 
@@ -14,7 +14,10 @@ import (
 // ErrPending marks the fault of a read whose first fetch has yet to end.
 var ErrPending = errors.New("has not answered yet")
 
-type fetchFunc func(context.Context) (any, error)
+// bytesPerRead stands for an entry, its goroutine, and one line of error.
+const bytesPerRead = 2 << 10
+
+type fetchFunc func(context.Context) (value any, bytes int, err error)
 
 type schedule struct {
 	refresh, maxAge time.Duration
@@ -28,12 +31,14 @@ type entry struct {
 	schedule
 	fetch     fetchFunc
 	tenants   map[string]*tenant // Guarded by Reader.mu.
+	keptBytes int                // Guarded by Reader.mu.
 	refreshed wake.Topics[struct{}]
 	first     *wake.First
 
-	mu      sync.RWMutex
-	good    Answer[any]
-	failure error
+	mu        sync.RWMutex
+	good      Answer[any]
+	goodBytes int
+	failure   error
 }
 
 func newEntry(key entryKey, when schedule, fetch fetchFunc, firstRead time.Duration) *entry {
@@ -42,10 +47,15 @@ func newEntry(key entryKey, when schedule, fetch fetchFunc, firstRead time.Durat
 
 // asked must run under Reader.mu. Otherwise a waiter could join a read that has
 // just stopped, and would never be woken.
-func (e *entry) asked(asker Asker) {
-	e.tenants[asker.Namespace].asked(asker)
+func (e *entry) asked(asker Asker) *tenant {
+	t := e.tenants[asker.Namespace]
+	t.asked(asker)
 	e.refreshed.Add(struct{}{}, asker.Waiter)
+	return t
 }
+
+// ownBytes counts the key twice, because the fetch holds what the key was made of.
+func (e *entry) ownBytes() int { return bytesPerRead + 2*len(e.key.key) }
 
 func (e *entry) answer(ctx context.Context) (Answer[any], error) {
 	if !e.first.Wait(ctx) {
@@ -63,15 +73,22 @@ func (e *entry) answer(ctx context.Context) (Answer[any], error) {
 	}
 }
 
-func (e *entry) record(answer Answer[any], err error) {
-	e.mu.Lock()
-	e.failure = err
-	switch {
-	case err == nil:
-		e.good = answer
-	case fault.ClassOf(err) != fault.Unavailable:
-		e.good = Answer[any]{}
+// record keeps a fetch's outcome. Only the read's own goroutine calls it, so that
+// goroutine reads the last good answer without the lock.
+func (r *Reader) record(e *entry, answer Answer[any], bytes int, err error) {
+	errorBytes := 0
+	if err != nil {
+		answer, bytes, errorBytes = Answer[any]{}, 0, max(0, len(err.Error())-fault.MaxLineBytes)
 	}
+	if fault.ClassOf(err) == fault.Unavailable {
+		answer, bytes = e.good, e.goodBytes
+	}
+	if !r.chargeKept(e, bytes+errorBytes) {
+		answer, bytes = Answer[any]{}, 0
+		err = fault.OverLimit("the answer of %s is too large to keep: ask for less, or raise limits.memoryPerNamespace in farscale's configuration", e.key.backend)
+	}
+	e.mu.Lock()
+	e.good, e.goodBytes, e.failure = answer, bytes, err
 	e.mu.Unlock()
 	e.first.Done()
 	e.refreshed.NotifyAll()
@@ -80,29 +97,43 @@ func (e *entry) record(answer Answer[any], err error) {
 func (r *Reader) keepFresh(e *entry) {
 	// Waiters on a stopped read must ask again, or they would wait forever.
 	defer e.refreshed.NotifyAll()
+	pace := pacer{refresh: e.refresh, failure: r.freshness.Failure, maxRetryAfter: r.limits.RetryAfter}
 	for {
 		started := time.Now()
-		value, err := r.fetch(e)
-		e.record(Answer[any]{value, started}, err)
-
-		pause := jittered(e.refresh) - time.Since(started)
-		if fault.ClassOf(err) == fault.Unavailable {
-			pause = jittered(min(e.refresh, r.freshness.Failure))
+		value, bytes, err := r.fetch(e)
+		next := pace.next(started, e.good.At.Add(e.maxAge), err)
+		if isSlowedDown(err) {
+			err = fmt.Errorf("%w; the next try is at %s", err, next.UTC().Format(time.RFC3339))
 		}
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-		if r.retire(e) {
+		r.record(e, Answer[any]{value, started}, bytes, err)
+		if !r.rest(e, next) {
 			return
 		}
 	}
 }
 
+// rest waits for the next fetch, and returns false if the read has stopped. During a
+// long wait it still stops an idle read, and wakes the streams, whose answer may have expired.
+func (r *Reader) rest(e *entry, until time.Time) bool {
+	for {
+		select {
+		case <-r.ctx.Done():
+			return false
+		case <-time.After(min(time.Until(until), e.refresh+e.refresh/jitterDivisor)):
+		}
+		if r.retire(e) {
+			return false
+		}
+		if !time.Now().Before(until) {
+			return true
+		}
+		e.refreshed.NotifyAll()
+	}
+}
+
 // fetch has one timeout for the wait in the queue and another for the call, so that
 // a long wait does not cut the call short.
-func (r *Reader) fetch(e *entry) (any, error) {
+func (r *Reader) fetch(e *entry) (value any, bytes int, err error) {
 	if e.queue != nil {
 		waiting, cancel := context.WithTimeout(r.ctx, r.freshness.BackendTimeout)
 		leave, err := e.queue.enter(waiting, e.key.key, e.lane)
@@ -110,46 +141,17 @@ func (r *Reader) fetch(e *entry) (any, error) {
 		if err != nil {
 			err = fault.Down("%s is busy with other queries: make this namespace's fewer or cheaper, or raise limits.concurrentQueries in farscale's configuration", e.key.backend)
 			r.metrics.observe(e.key.backend, r.freshness.BackendTimeout, err)
-			return nil, err
+			return nil, 0, err
 		}
 		defer leave()
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, r.freshness.BackendTimeout)
 	defer cancel()
 	started := time.Now()
-	value, err := e.fetch(ctx)
+	value, bytes, err = e.fetch(ctx)
 	r.metrics.observe(e.key.backend, time.Since(started), err)
-	return value, err
-}
-
-// jittered spreads out reads that started together. It only lengthens, so that
-// an interval is also a bound on the load.
-func jittered(interval time.Duration) time.Duration {
-	return interval + rand.N(interval/10+1) //nolint:gosec // Jitter needs no secrecy.
-}
-
-// tenant is a namespace that uses a read.
-type tenant struct {
-	mu        sync.Mutex
-	lastAsked time.Time
-	revoked   func() bool
-}
-
-func (t *tenant) asked(asker Asker) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.lastAsked, t.revoked = time.Now(), asker.Revoked
-}
-
-func (t *tenant) idleFor() time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return time.Since(t.lastAsked)
-}
-
-func (t *tenant) isRevoked() bool {
-	t.mu.Lock()
-	revoked := t.revoked
-	t.mu.Unlock()
-	return revoked != nil && revoked()
+	if e.queue != nil && ctx.Err() != nil {
+		err = Costly(err) // It has held a slot for all its time.
+	}
+	return value, bytes, err
 }

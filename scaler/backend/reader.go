@@ -3,6 +3,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -44,14 +45,21 @@ type Read[V any] struct {
 	// in use. A fault of any other class replaces it.
 	// Only the first asker's Fetch is kept, so it may depend on nothing but Key.
 	Fetch func(context.Context) (V, error)
+	// Size, if set, returns the bytes that a value holds, which each asker's Budget is
+	// charged with. Leave it nil for a value that serves the whole cluster.
+	Size func(V) int
 	// Queue, if set, is where each fetch waits for its turn, in Lane.
 	Queue *Queue
 	Lane  string
 }
 
-func (read Read[V]) fetch(ctx context.Context) (_ any, err error) {
+func (read Read[V]) fetch(ctx context.Context) (_ any, bytes int, err error) {
 	defer fault.Recover(&err)
-	return read.Fetch(ctx)
+	value, err := read.Fetch(ctx)
+	if err == nil && read.Size != nil {
+		bytes = read.Size(value)
+	}
+	return value, bytes, err
 }
 
 // Answer is a fetched value, shared between askers and so read-only.
@@ -96,16 +104,16 @@ func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answ
 		read.Queue.share(read.Key, read.Lane)
 	}
 	key := entryKey{read.Backend, read.Key}
-	e := r.joined(key, asker)
+	e, t := r.joined(key, asker)
 	if e == nil {
 		var err error
-		e, err = r.join(key, asker, schedule{read.Refresh, read.MaxAge, read.Queue, read.Lane}, read.fetch)
+		e, t, err = r.join(key, asker, schedule{read.Refresh, read.MaxAge, read.Queue, read.Lane}, read.fetch)
 		if err != nil {
 			return Answer[V]{}, err
 		}
 	}
 	answer, err := e.answer(ctx)
-	if err != nil {
+	if err := cmp.Or(t.overBudget(), err); err != nil {
 		return Answer[V]{}, err
 	}
 	value, ok := answer.Value.(V)
@@ -116,38 +124,62 @@ func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answ
 }
 
 // joined returns the read if it is running and this namespace already uses it.
-func (r *Reader) joined(key entryKey, asker Asker) *entry {
+func (r *Reader) joined(key entryKey, asker Asker) (*entry, *tenant) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if e := r.entries[key]; e != nil && e.tenants[asker.Namespace] != nil {
-		e.asked(asker)
-		return e
+		return e, e.asked(asker)
 	}
-	return nil
+	return nil, nil
 }
 
-func (r *Reader) join(key entryKey, asker Asker, when schedule, fetch fetchFunc) (*entry, error) {
+func (r *Reader) join(key entryKey, asker Asker, when schedule, fetch fetchFunc) (*entry, *tenant, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e := r.entries[key]
-	if e == nil || e.tenants[asker.Namespace] == nil {
-		if r.byNamespace[asker.Namespace] >= r.limits.ReadsPerNamespace {
-			return nil, fault.OverLimit("namespace %s already has %d distinct reads: remove triggers, or raise limits.readsPerNamespace in farscale's configuration",
-				asker.Namespace, r.limits.ReadsPerNamespace)
-		}
-		if e == nil {
-			if len(r.entries) >= r.limits.Reads {
-				return nil, fault.OverLimit("farscale already has %d distinct reads: remove triggers, or raise limits.reads in its configuration", r.limits.Reads)
-			}
-			e = newEntry(key, when, fetch, r.freshness.FirstRead)
-			r.entries[key] = e
-			go r.keepFresh(e)
-		}
-		e.tenants[asker.Namespace] = &tenant{}
-		r.byNamespace[asker.Namespace]++
+	e, running := r.entries[key]
+	switch {
+	case running && e.tenants[asker.Namespace] != nil:
+		return e, e.asked(asker), nil
+	case r.byNamespace[asker.Namespace] >= r.limits.ReadsPerNamespace:
+		return nil, nil, fault.OverLimit("namespace %s already has %d distinct reads: remove triggers, or raise limits.readsPerNamespace in farscale's configuration",
+			asker.Namespace, r.limits.ReadsPerNamespace)
+	case !running && len(r.entries) >= r.limits.Reads:
+		return nil, nil, fault.OverLimit("farscale already has %d distinct reads: remove triggers, or raise limits.reads in its configuration", r.limits.Reads)
+	case !running:
+		e = newEntry(key, when, fetch, r.freshness.FirstRead)
 	}
-	e.asked(asker)
-	return e, nil
+	t := &tenant{namespace: asker.Namespace, budget: asker.Budget}
+	if err := t.charge(e.ownBytes() + e.keptBytes); err != nil {
+		return nil, nil, err
+	}
+	e.tenants[asker.Namespace] = t
+	r.byNamespace[asker.Namespace]++
+	if !running {
+		r.entries[key] = e
+		go r.keepFresh(e)
+	}
+	return e, e.asked(asker), nil
+}
+
+// chargeKept charges a read's namespaces with the bytes that it is about to keep. One that
+// has no room is refused the answer. It returns false if none has room.
+func (r *Reader) chargeKept(e *entry, bytes int) (paid bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range e.tenants {
+		if t.charge(e.ownBytes()+bytes) == nil {
+			paid = true
+		}
+	}
+	if paid {
+		e.keptBytes = bytes
+		return true
+	}
+	e.keptBytes = 0
+	for _, t := range e.tenants {
+		t.release(e.ownBytes())
+	}
+	return false
 }
 
 // retire drops the namespaces that have stopped asking or have lost their grant. If
@@ -165,6 +197,7 @@ func (r *Reader) retire(e *entry) bool {
 		if revoked[namespace] == nil && t.idleFor() < r.freshness.Idle {
 			continue
 		}
+		t.release(0)
 		delete(e.tenants, namespace)
 		if r.byNamespace[namespace]--; r.byNamespace[namespace] == 0 {
 			delete(r.byNamespace, namespace)

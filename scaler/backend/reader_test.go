@@ -28,11 +28,13 @@ const (
 type rig struct {
 	*testing.T
 	reader *backend.Reader
+	queue  *backend.Queue
 
 	mu      sync.Mutex
 	fetches map[string][]time.Time
 	delay   time.Duration
 	failure error
+	size    int
 }
 
 func run(t *testing.T, test func(*rig)) {
@@ -59,7 +61,12 @@ func (r *rig) fetched(key string) []time.Time {
 
 func (r *rig) get(asker backend.Asker, key string) (backend.Answer[int], error) {
 	return backend.Get(r.Context(), r.reader, asker, backend.Read[int]{
-		Backend: "test", Key: key, Refresh: refresh, MaxAge: maxAge,
+		Backend: "test", Key: key, Refresh: refresh, MaxAge: maxAge, Queue: r.queue, Lane: asker.Namespace,
+		Size: func(int) int {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.size
+		},
 		Fetch: func(ctx context.Context) (int, error) {
 			r.mu.Lock()
 			r.fetches[key] = append(r.fetches[key], time.Now())
@@ -199,7 +206,7 @@ func TestAFailureIsRemembered(t *testing.T) {
 			r.expect("a", "key", fault.Unavailable)
 			time.Sleep(100 * time.Millisecond)
 		}
-		r.expectGaps("key", 5*time.Second, 5500*time.Millisecond)
+		r.expectGaps("key", 5*time.Second, longest)
 	})
 }
 

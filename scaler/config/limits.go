@@ -20,6 +20,16 @@ type Limits struct {
 	// MemoryPerNamespace bounds the bytes that are kept for one namespace's triggers.
 	MemoryPerNamespace  Bytes `yaml:"memoryPerNamespace"`
 	StreamsPerNamespace int   `yaml:"streamsPerNamespace"`
+
+	// These bound a prometheus trigger's query: the cost of parsing it, the work that it
+	// asks of the server for each series, and its answer.
+	QueryRegexpSize int   `yaml:"queryRegexpSize"`
+	QuerySteps      int   `yaml:"querySteps"`
+	QuerySamples    int   `yaml:"querySamples"`
+	QueryLabels     Bytes `yaml:"queryLabels"`
+	QueryAnswer     Bytes `yaml:"queryAnswer"`
+	// RetryAfter is the longest wait that a backend can ask for.
+	RetryAfter time.Duration `yaml:"retryAfter"`
 }
 
 func defaultLimits() Limits {
@@ -36,5 +46,12 @@ func defaultLimits() Limits {
 
 		MemoryPerNamespace:  32 << 20,
 		StreamsPerNamespace: 5000,
+
+		QueryRegexpSize: 50_000,
+		QuerySteps:      5_000_000,
+		QuerySamples:    50_000_000,
+		QueryLabels:     16 << 10,
+		QueryAnswer:     256 << 10,
+		RetryAfter:      5 * time.Minute,
 	}
 }

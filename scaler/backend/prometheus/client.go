@@ -1,15 +1,15 @@
 package prometheus
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	promconfig "github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
 
@@ -17,25 +17,31 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 )
 
-// client makes one server's calls.
+// client makes one server's calls. It does not use client_golang's, which holds a
+// whole answer several times over, and reads a missing value as 0.
 type client struct {
 	name    string
-	urls    api.Client
+	url     string
 	http    *http.Client
 	login   *login // Nil without OAuth2.
 	headers *promconfig.Headers
-	limit   int64
+	limits  config.Limits
 	timeout time.Duration
+	// large is held while a namespace's large answer is read, so that only one is in
+	// memory before its budget is charged.
+	large chan struct{}
 }
 
 type request struct {
 	query string
 	// single makes more than one series a fault.
 	single bool
+	// shared is set for an answer that serves every namespace.
+	shared bool
 }
 
-func newClient(server config.Prometheus, limit config.Bytes, timeout time.Duration) (c *client, err error) {
-	c = &client{name: server.Name, headers: server.HTTPConfig.HTTPHeaders, limit: int64(limit), timeout: timeout}
+func newClient(server config.Prometheus, limits config.Limits, timeout time.Duration) (c *client, err error) {
+	c = &client{name: server.Name, headers: server.HTTPConfig.HTTPHeaders, limits: limits, timeout: timeout, large: make(chan struct{}, 1)}
 	if oauth := server.HTTPConfig.OAuth2; oauth != nil {
 		if c.login, err = newLogin(oauth, timeout); err != nil {
 			return nil, err
@@ -45,7 +51,7 @@ func newClient(server config.Prometheus, limit config.Bytes, timeout time.Durati
 	if c.http, err = newHTTPClient(server.HTTPConfig); err != nil {
 		return nil, err
 	}
-	c.urls, err = api.NewClient(api.Config{Address: server.URL, Client: c.http})
+	c.url, err = url.JoinPath(server.URL, "api/v1/query")
 	return c, err
 }
 
@@ -55,98 +61,85 @@ func newHTTPClient(settings promconfig.HTTPClientConfig) (*http.Client, error) {
 }
 
 func (c *client) query(ctx context.Context, r request) (model.Vector, error) {
-	options := []v1.Option{v1.WithTimeout(c.timeout)}
+	form := url.Values{"query": {r.query}, "timeout": {c.timeout.String()}}
 	if r.single {
-		options = append(options, v1.WithLimit(2)) // Older servers ignore it.
+		form.Set("limit", "2") // Older servers ignore it.
 	}
-	call := &exchange{Client: c.urls, client: c}
-	value, warnings, _, err := v1.NewAPI(call).Query(ctx, r.query, time.Time{}, options...)
+	response, err := c.send(ctx, http.MethodPost, c.url, form.Encode())
+	// Some proxies allow only GET.
+	if err == nil && slices.Contains([]int{http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, response.StatusCode) {
+		_ = response.Body.Close()
+		response, err = c.send(ctx, http.MethodGet, c.url+"?"+form.Encode(), "")
+	}
 	if err != nil {
-		return nil, call.fault(err)
+		return nil, c.unreachable(err)
 	}
-	vector, err := c.vectorOf(value)
+	defer func() { _ = response.Body.Close() }()
+	return c.read(ctx, r, response)
+}
+
+func (c *client) send(ctx context.Context, method, address, form string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(form))
 	if err != nil {
 		return nil, err
 	}
-	if r.single && len(vector) > 1 {
-		return nil, fault.NoData("the query returns more than one series, such as %s and %s: combine them with sum() or max()",
-			fault.Clip(vector[0].Metric.String(), maxSeriesBytes), fault.Clip(vector[1].Metric.String(), maxSeriesBytes))
+	if form != "" {
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		// This is not sent. It lets net/http repeat a POST whose idle connection had closed.
+		request.Header["Idempotency-Key"] = nil
 	}
-	if call.markedPartial {
-		warnings = append(warnings, "isPartial")
-	}
-	for _, warning := range warnings {
-		if !isAnnotation(warning) {
-			return nil, fault.Down("Prometheus %s gave a partial answer: check the stores behind it: %s", c.name, call.quote(warning))
+	if c.login != nil {
+		if err := c.login.authorize(ctx, request); err != nil {
+			return nil, c.loginFault(err)
 		}
+	}
+	response, err := c.http.Do(request) //nolint:gosec // The administrator sets the address.
+	if err == nil && c.login != nil && response.StatusCode == http.StatusUnauthorized {
+		c.login.forget()
+	}
+	return response, err
+}
+
+func (c *client) read(ctx context.Context, r request, response *http.Response) (model.Vector, error) {
+	if response.StatusCode/100 != 2 {
+		// The status is enough if the body is long, or is not the API's.
+		said, _ := decodeAnswer(io.LimitReader(response.Body, int64(c.limits.QueryAnswer)), func(*model.Sample) error { return errMalformed })
+		return nil, c.refusal(response, said)
+	}
+
+	key, limit := "answer", c.limits.Answer
+	if r.single && c.limits.QueryAnswer < limit {
+		key, limit = "queryAnswer", c.limits.QueryAnswer
+	}
+	body := &body{from: response.Body, limit: int64(limit)}
+	if !r.single && !r.shared {
+		body.turn, body.cancelled = c.large, ctx.Done()
+	}
+	defer body.endTurn()
+
+	vector, bytes := model.Vector{}, 0
+	said, err := decodeAnswer(body, func(sample *model.Sample) error {
+		vector, bytes = append(vector, sample), bytes+sampleBytes(sample)
+		switch {
+		case r.single && len(vector) > 1:
+			return fault.NoData("the query returns more than one series, such as %s and %s: combine them with sum() or max()",
+				fault.Clip(vector[0].Metric.String(), maxSeriesBytes), fault.Clip(vector[1].Metric.String(), maxSeriesBytes))
+		case !r.single && !r.shared && bytes > int(c.limits.MemoryPerNamespace):
+			return c.tooLarge("memoryPerNamespace", c.limits.MemoryPerNamespace)
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(body.err, errTooLarge):
+		return nil, c.tooLarge(key, limit)
+	case body.err != nil:
+		return nil, c.unreachable(body.err)
+	case errors.Is(err, errMalformed), err == nil && said.status != "success":
+		return nil, c.refusal(response, said)
+	case err != nil:
+		return nil, err
+	case said.partial:
+		return nil, fault.Down("Prometheus %s gave a partial answer: check the stores behind it: %s", c.name, c.quote(response.Request, said.warning))
 	}
 	return vector, nil
-}
-
-func (c *client) vectorOf(value model.Value) (model.Vector, error) {
-	switch value := value.(type) {
-	case *model.Scalar:
-		return model.Vector{{Value: value.Value, Timestamp: value.Timestamp}}, nil
-	case model.Vector:
-		for _, sample := range value {
-			if sample == nil {
-				return nil, c.notPrometheus()
-			}
-			if sample.Histogram != nil {
-				return nil, fault.NoData("the query returns a histogram, not a number: wrap it in histogram_count() or histogram_quantile()")
-			}
-		}
-		return value, nil
-	case model.Matrix:
-		return nil, fault.Invalid("the query returns a range, not a number: wrap it in rate() or avg_over_time()")
-	default:
-		return nil, c.notPrometheus()
-	}
-}
-
-// isAnnotation tells PromQL's remarks on a query from a store's report of missing
-// data. Thanos, Mimir and remote read have no fixed wording, so any other warning counts as partial.
-func isAnnotation(warning string) bool {
-	return strings.HasPrefix(warning, "PromQL info") || strings.HasPrefix(warning, "PromQL warning") ||
-		strings.HasSuffix(warning, "annotations omitted")
-}
-
-// exchange is the api.Client of one call. It bounds the answer, and keeps what
-// the api package drops.
-type exchange struct {
-	api.Client
-	client *client
-
-	status        int
-	sent          *http.Request
-	markedPartial bool
-}
-
-func (e *exchange) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
-	login := e.client.login
-	if login != nil {
-		if err := login.authorize(ctx, request); err != nil {
-			return nil, nil, e.client.loginFault(err)
-		}
-	}
-	response, err := e.client.http.Do(request.WithContext(ctx)) //nolint:gosec // The administrator sets the address.
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if login != nil && response.StatusCode == http.StatusUnauthorized {
-		login.forget()
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, e.client.limit+1))
-	if err != nil {
-		return nil, nil, err
-	}
-	if int64(len(body)) > e.client.limit && response.StatusCode == http.StatusOK {
-		return nil, nil, fault.OverLimit("the answer of Prometheus %s is over %d bytes: aggregate the query with sum(), or raise limits.answer in farscale's configuration",
-			e.client.name, e.client.limit)
-	}
-	e.status, e.sent = response.StatusCode, response.Request
-	// VictoriaMetrics sets a field in place of a warning. Inside a string, the quotes would be escaped.
-	e.markedPartial = bytes.Contains(body, []byte(`"isPartial":true`))
-	return response, body, nil
 }

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"golang.org/x/oauth2"
 
+	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 )
 
@@ -20,27 +21,35 @@ const (
 	maxSeriesBytes = 160
 )
 
-// fault classes a failed call. Tenants read the result, so it holds only what the
-// query API itself said: a proxy's page or a login server's may echo credentials.
-func (e *exchange) fault(err error) error {
-	name := e.client.name
-	said, answered := errors.AsType[*v1.Error](err)
+// refusal classes an answer that is not a success. Tenants read the result, so it holds only
+// what the query API itself said: a proxy's page or a login server's may echo credentials.
+func (c *client) refusal(response *http.Response, said answer) error {
+	status := response.StatusCode
+	explained := said.status == "error" && said.errorType != "" &&
+		(status/100 == 2 || status == http.StatusBadRequest || status == http.StatusUnprocessableEntity)
+	var err error
 	switch {
-	case !answered:
-		return e.client.unreachable(err)
-	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden:
-		return fault.Denied("Prometheus %s refuses farscale with status %d: correct the credentials and tenant headers in its httpConfig", name, e.status)
-	case e.status/100 == 3:
-		return fault.Down("Prometheus %s answers with a redirect, which farscale never follows: set its url to the final address", name)
-	case said.Type == v1.ErrBadData:
-		return fault.Invalid("Prometheus %s refuses the query: correct it: %s", name, e.quote(said.Msg))
-	case said.Type == v1.ErrBadResponse && e.status/100 == 2, e.status == http.StatusNotFound:
-		return e.client.notPrometheus()
-	case said.Detail != "", said.Type == v1.ErrServer, said.Type == v1.ErrClient:
-		return fault.Down("Prometheus %s answers with status %d: check the server, and any proxy before it", name, e.status)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		err = fault.Denied("Prometheus %s refuses farscale with status %d: correct the credentials and tenant headers in its httpConfig", c.name, status)
+	case status/100 == 3:
+		err = fault.Down("Prometheus %s answers with a redirect, which farscale never follows: set its url to the final address", c.name)
+	case explained && said.errorType == "bad_data":
+		err = fault.Invalid("Prometheus %s refuses the query: correct it: %s", c.name, c.quote(response.Request, said.message))
+	case explained:
+		err = fault.Down("Prometheus %s cannot run the query: check both: %s", c.name, c.quote(response.Request, said.message))
+	case status/100 == 2, status == http.StatusNotFound:
+		err = c.notPrometheus()
 	default:
-		return fault.Down("Prometheus %s cannot run the query: check both: %s", name, e.quote(said.Msg))
+		err = fault.Down("Prometheus %s answers with status %d: check the server, and any proxy before it", c.name, status)
 	}
+	if said.errorType == "timeout" || slices.Contains([]int{http.StatusUnprocessableEntity, http.StatusTooManyRequests, http.StatusGatewayTimeout}, status) {
+		err = backend.Costly(err)
+	}
+	return backend.RetryAfter(err, backend.ParseRetryAfter(response.Header.Get("Retry-After")))
+}
+
+func (c *client) tooLarge(key string, limit config.Bytes) error {
+	return backend.Costly(fault.OverLimit("the answer of Prometheus %s is over %d bytes: aggregate the query with sum(), or raise limits.%s in farscale's configuration", c.name, limit, key))
 }
 
 func (c *client) notPrometheus() error {
@@ -79,14 +88,14 @@ func cause(err error) string {
 }
 
 // quote shortens a server's remark, and hides any credential that was sent to it.
-func (e *exchange) quote(remark string) string {
-	_, token, _ := strings.Cut(e.sent.Header.Get("Authorization"), " ")
-	_, password, _ := e.sent.BasicAuth()
+func (c *client) quote(sent *http.Request, remark string) string {
+	_, token, _ := strings.Cut(sent.Header.Get("Authorization"), " ")
+	_, password, _ := sent.BasicAuth()
 	secrets := []string{token, password}
-	if e.client.headers != nil {
-		for name, header := range e.client.headers.Headers {
+	if c.headers != nil {
+		for name, header := range c.headers.Headers {
 			if len(header.Secrets)+len(header.Files) > 0 {
-				secrets = append(secrets, e.sent.Header.Values(name)...)
+				secrets = append(secrets, sent.Header.Values(name)...)
 			}
 		}
 	}

@@ -39,7 +39,7 @@ type Server struct {
 func New(cfg config.Config, reads *backend.Reader) (*Servers, error) {
 	servers := &Servers{}
 	for _, entry := range cfg.Prometheus {
-		client, err := newClient(entry, cfg.Limits.Answer, cfg.Freshness.BackendTimeout)
+		client, err := newClient(entry, cfg.Limits, cfg.Freshness.BackendTimeout)
 		if err != nil {
 			return nil, fmt.Errorf("correct the httpConfig of Prometheus %s: %w", entry.Name, err)
 		}
@@ -82,22 +82,22 @@ func (s *Server) Matchers() map[string]string { return maps.Clone(s.matchers) }
 
 // Query returns the latest answer to an instant query, with all its series; a
 // scalar is one series without labels. It queues with the asker's namespace.
-// A value may be NaN, infinite or negative.
+// A value may be NaN, infinite or negative. The answer counts against the asker's budget.
 func (s *Server) Query(ctx context.Context, asker backend.Asker, query string) (backend.Answer[model.Vector], error) {
-	return s.get(ctx, asker, asker.Namespace, request{query: query})
+	return s.get(ctx, asker, request{query: query})
 }
 
 // QueryGrouped is Query for farscale's own queries that serve every namespace.
-// They queue by themselves, so no namespace's backlog delays them.
+// They queue by themselves, so no namespace's backlog delays them, and no
+// namespace's budget is charged with their answers.
 func (s *Server) QueryGrouped(ctx context.Context, asker backend.Asker, query string) (backend.Answer[model.Vector], error) {
-	const lane = "*" // No namespace's name.
-	return s.get(ctx, asker, lane, request{query: query})
+	return s.get(ctx, asker, request{query: query, shared: true})
 }
 
 // QueryOne is Query for a tenant's own text. More than one series is a fault, and
-// only the fault is kept.
+// only the fault is kept. Of one series, only enough labels to recognise it are kept.
 func (s *Server) QueryOne(ctx context.Context, asker backend.Asker, query string) (backend.Answer[model.Vector], error) {
-	return s.get(ctx, asker, asker.Namespace, request{query: query, single: true})
+	return s.get(ctx, asker, request{query: query, single: true})
 }
 
 // QueryOneOrNone is QueryOne for a caller that reads no series as no load. An empty
@@ -106,17 +106,30 @@ func (s *Server) QueryOne(ctx context.Context, asker backend.Asker, query string
 func (s *Server) QueryOneOrNone(ctx context.Context, asker backend.Asker, query, unscraped string) (backend.Answer[model.Vector], error) {
 	key := fmt.Sprintf("%s\nconfirmed\n%s\n%s", s.name, query, unscraped)
 	confirmed := &confirmedQuery{server: s, query: query, unscraped: unscraped}
-	return s.keepFresh(ctx, asker, asker.Namespace, key, confirmed.fetch)
+	return s.keepFresh(ctx, asker, request{single: true}, key, confirmed.fetch)
 }
 
-func (s *Server) get(ctx context.Context, asker backend.Asker, lane string, r request) (backend.Answer[model.Vector], error) {
+func (s *Server) get(ctx context.Context, asker backend.Asker, r request) (backend.Answer[model.Vector], error) {
 	key := fmt.Sprintf("%s\n%t\n%s", s.name, r.single, r.query)
-	return s.keepFresh(ctx, asker, lane, key, func(ctx context.Context) (model.Vector, error) { return s.client.query(ctx, r) })
+	return s.keepFresh(ctx, asker, r, key, func(ctx context.Context) (model.Vector, error) { return s.client.query(ctx, r) })
 }
 
-func (s *Server) keepFresh(ctx context.Context, asker backend.Asker, lane, key string, fetch func(context.Context) (model.Vector, error)) (backend.Answer[model.Vector], error) {
-	return backend.Get(ctx, s.reads, asker, backend.Read[model.Vector]{
+func (s *Server) keepFresh(ctx context.Context, asker backend.Asker, r request, key string, fetch func(context.Context) (model.Vector, error)) (backend.Answer[model.Vector], error) {
+	read := backend.Read[model.Vector]{
 		Backend: "prometheus", Key: key, Refresh: s.cadence.Refresh, MaxAge: s.cadence.MaxAge,
-		Queue: s.queue, Lane: lane, Fetch: fetch,
-	})
+		Queue: s.queue, Lane: asker.Namespace, Fetch: fetch, Size: vectorBytes,
+	}
+	switch {
+	case r.shared:
+		read.Lane, read.Size = "*", nil // The lane is no namespace's name.
+	case r.single:
+		read.Fetch = func(ctx context.Context) (model.Vector, error) {
+			vector, err := fetch(ctx)
+			for _, sample := range vector {
+				sample.Metric = abridged(sample.Metric)
+			}
+			return vector, err
+		}
+	}
+	return backend.Get(ctx, s.reads, asker, read)
 }

@@ -33,6 +33,11 @@ type Backend struct {
 	Drained bool
 }
 
+type backendGroupPage struct {
+	Groups []backendGroupJSON `json:"backendGroups"`
+	Next   string             `json:"nextPageToken"`
+}
+
 type backendGroupJSON struct {
 	Group
 	HTTP   backendsJSON  `json:"http"`
@@ -73,23 +78,32 @@ func (c *Client) LocateBackendGroup(ctx context.Context, id ID) (Group, error) {
 }
 
 func (c *Client) group(ctx context.Context, collection, noun string, id ID) (Group, error) {
-	group, err := getALB[Group](ctx, c, collection+url.PathEscape(string(id)), noun+string(id))
+	body, err := c.getALB(ctx, collection+url.PathEscape(string(id)), noun+string(id))
+	if err != nil {
+		return Group{}, err
+	}
+	group, err := decode[Group](c.alb, body)
 	if err == nil && (group.ID != id || group.FolderID == "") {
 		err = c.alb.malformedAnswer()
 	}
 	return group, err
 }
 
-// BackendGroups returns all of a folder's backend groups. If any page fails, it returns only the error.
+// BackendGroups returns all of a folder's backend groups. If any page fails, it returns only the
+// error. The limit on an answer applies to all pages together.
 func (c *Client) BackendGroups(ctx context.Context, folder ID) ([]*BackendGroup, error) {
 	var groups []*BackendGroup
 	query := url.Values{"folderId": {string(folder)}, "pageSize": {"1000"}}
 	seenPages, seenGroups := map[string]bool{}, map[ID]bool{}
-	for {
-		page, err := getALB[struct {
-			Groups []backendGroupJSON `json:"backendGroups"`
-			Next   string             `json:"nextPageToken"`
-		}](ctx, c, "backendGroups?"+query.Encode(), "folder "+string(folder))
+	for left := c.alb.limit; ; {
+		body, err := c.getALB(ctx, "backendGroups?"+query.Encode(), "folder "+string(folder))
+		if err != nil {
+			return nil, err
+		}
+		if left -= int64(len(body)); left < 0 {
+			return nil, c.alb.tooLarge()
+		}
+		page, err := decode[backendGroupPage](c.alb, body)
 		if err != nil {
 			return nil, err
 		}
@@ -111,11 +125,6 @@ func (c *Client) BackendGroups(ctx context.Context, folder ID) ([]*BackendGroup,
 	}
 }
 
-func getALB[T any](ctx context.Context, c *Client, path, subject string) (T, error) {
-	body, err := c.call(ctx, c.alb, request{method: http.MethodGet, path: albPath + path, subject: subject})
-	if err != nil {
-		var none T
-		return none, err
-	}
-	return decode[T](c.alb, body)
+func (c *Client) getALB(ctx context.Context, path, subject string) ([]byte, error) {
+	return c.call(ctx, c.alb, request{method: http.MethodGet, path: albPath + path, subject: subject})
 }

@@ -104,7 +104,7 @@ func statusError(from *service, r request, answer response) error {
 		reason := strings.ReplaceAll(status.Message, r.token, "[token]")
 		return fault.Invalid("%s refuses to read %s: check the id; it says %s", from.name, r.subject, fault.Quote(reason))
 	default:
-		return from.unexpected(answer.status)
+		return from.unexpected(answer)
 	}
 }
 

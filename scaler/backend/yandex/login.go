@@ -115,6 +115,6 @@ func exchange[T any](ctx context.Context, with *service, r request, advice strin
 	case answer.status >= http.StatusBadRequest && answer.status <= http.StatusNotFound:
 		return none, fault.Denied("%s refuses farscale's login with status %d: %s", with.name, answer.status, advice)
 	default:
-		return none, with.unexpected(answer.status)
+		return none, with.unexpected(answer)
 	}
 }

@@ -1,16 +1,16 @@
 package yandex
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"math"
 	"net/http"
 	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
 )
 
@@ -126,7 +126,7 @@ func (n *number) UnmarshalJSON(text []byte) error {
 		*n = number(math.NaN())
 		return nil
 	}
-	value, err := strconv.ParseFloat(strings.Trim(string(text), `"`), 64)
+	value, err := backend.ParseNumber(bytes.Trim(text, `"`))
 	*n = number(value)
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/farscale/farscale/internal/costtest"
 )
 
 func answerWith(timeseries string) []byte {
@@ -40,6 +42,8 @@ func TestParseSeriesRefusesWhatItCannotTrust(t *testing.T) {
 		`"timestamps": [null], "doubleValues": [1]`,
 		`"timestamps": [10], "doubleValues": ["many"]`,
 		`"timestamps": [10], "doubleValues": [true]`,
+		`"timestamps": [10], "doubleValues": ["0x1p4"]`,
+		`"timestamps": [10], "doubleValues": [1e999999999]`,
 		`"timestamps": [10], "doubleValues": [1`,
 	} {
 		if series, err := parseSeries(answerWith(timeseries), time.UnixMilli(10), time.UnixMilli(20)); err == nil {
@@ -54,7 +58,9 @@ func FuzzParseSeries(f *testing.F) {
 	f.Add([]byte(`{"metrics": [null, {}]}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		from, to := time.UnixMilli(10), time.UnixMilli(1000)
-		series, err := parseSeries(body, from, to)
+		var series []Series
+		var err error
+		costtest.Within(t, maxDecodeBytes(body), func() { series, err = parseSeries(body, from, to) })
 		if err != nil && series != nil {
 			t.Fatalf("both series and %v", err)
 		}

@@ -2,16 +2,17 @@ package yandex
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync"
 	"time"
 
+	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
 )
 
@@ -47,8 +48,9 @@ type request struct {
 }
 
 type response struct {
-	status int
-	body   []byte
+	status     int
+	body       []byte
+	retryAfter time.Duration
 }
 
 // send makes one request, unless the service has asked for a pause.
@@ -81,12 +83,12 @@ func (s *service) send(ctx context.Context, r request) (response, error) {
 		return response{}, s.unreachable(err)
 	}
 	if int64(len(body)) > s.limit {
-		return response{}, fault.OverLimit("%s answered with over %d bytes: raise limits.answer in farscale's configuration", s.name, s.limit)
+		return response{}, s.tooLarge()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pause = 0
-	return response{incoming.StatusCode, body}, nil
+	return response{incoming.StatusCode, body, backend.ParseRetryAfter(incoming.Header.Get("Retry-After"))}, nil
 }
 
 func (s *service) paused() error {
@@ -106,12 +108,7 @@ func (s *service) backOff(retryAfter string) error {
 	if !now.Before(s.notBefore) {
 		s.pause = min(max(2*s.pause, firstBackoff), maxBackoff)
 	}
-	wait := s.pause
-	if seconds, err := strconv.ParseUint(retryAfter, 10, 32); err == nil {
-		wait = time.Duration(seconds) * time.Second
-	} else if date, err := http.ParseTime(retryAfter); err == nil && date.After(now) {
-		wait = date.Sub(now)
-	}
+	wait := cmp.Or(backend.ParseRetryAfter(retryAfter), s.pause)
 	if until := now.Add(min(wait, maxRetryAfter)); until.After(s.notBefore) {
 		s.notBefore = until
 	}
@@ -124,6 +121,10 @@ func (s *service) throttled() error {
 		s.name, s.notBefore.UTC().Format(time.RFC3339))
 }
 
+func (s *service) tooLarge() error {
+	return fault.OverLimit("%s answered with over %d bytes: raise limits.answer in farscale's configuration", s.name, s.limit)
+}
+
 func (s *service) unreachable(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
@@ -131,11 +132,13 @@ func (s *service) unreachable(err error) error {
 	return fault.Down("cannot reach %s: check farscale's network, and yandex.endpoints.%s: %w", s.name, s.key, err)
 }
 
-func (s *service) unexpected(status int) error {
+func (s *service) unexpected(answer response) error {
+	status := answer.status
 	if status < http.StatusBadRequest {
 		return fault.Down("%s answered %d, and farscale follows no redirect: correct yandex.endpoints.%s", s.name, status, s.key)
 	}
-	return fault.Down("%s answered %d: farscale keeps asking; if this lasts, check the cloud's status and yandex.endpoints.%s", s.name, status, s.key)
+	err := fault.Down("%s answered %d: farscale keeps asking; if this lasts, check the cloud's status and yandex.endpoints.%s", s.name, status, s.key)
+	return backend.RetryAfter(err, answer.retryAfter)
 }
 
 // decode drops the parser's message, which can quote a token.

@@ -41,11 +41,25 @@ var confinements = []struct{ query, sent, claims string }{
 	{`absent(a) * on () group_left (x) sort_by_label(b, "x")`, `absent(a{NS}) * on () group_left (x) sort_by_label(b{NS}, "x")`, "a b"},
 	{`a > 1001ms`, `a{NS} > 1.001`, "a"},
 	{`vector(1)`, `vector(1)`, ""},
+	{"sum by (`\x00`) (label_join({`a\x00`,`\x00`=`\x00`}, `\x00`, ``))", `sum by ("\x00") (label_join({"\x00"="\x00",__name__="a\x00",NS}, "\x00", ""))`, "a\x00"},
+}
+
+// sentAs returns a query as it is sent for a namespace, and its check for unscraped targets.
+func sentAs(text, namespace string, matchers map[string]string) (sent, unscraped string, err error) {
+	expr, err := parseExpr(text)
+	if err != nil {
+		return "", "", err
+	}
+	t, err := confine(expr, confinement{"namespace", matchers}, true)
+	if err != nil {
+		return "", "", err
+	}
+	return fill(t.text, namespace), fill(t.unscraped, namespace), t.check(namespace)
 }
 
 func TestConfine(t *testing.T) {
 	for _, c := range confinements {
-		q, err := parseQuery(c.query, config.Default().Limits)
+		q, _, err := parseQuery(c.query, config.Default().Limits)
 		var claims []string
 		for _, claim := range q.claims {
 			claims = append(claims, claim.Metric)
@@ -54,24 +68,24 @@ func TestConfine(t *testing.T) {
 			t.Errorf("%s claims %q (%v), want %q", c.query, got, err, c.claims)
 		}
 		want := strings.ReplaceAll(c.sent, "NS", `namespace="shop"`)
-		if got, err := confine(c.query, confinement{"namespace", "shop", nil}); err != nil || got.String() != want {
+		if got, _, err := sentAs(c.query, "shop", nil); err != nil || got != want {
 			t.Errorf("%s\nis sent as %s (%v)\nwant       %s", c.query, got, err, want)
 		}
 	}
 }
 
 func TestASelectorThatCouldMatchNothingIsRefused(t *testing.T) {
-	prod := confinement{"namespace", "shop", map[string]string{"cluster": "prod"}}
+	prod := map[string]string{"cluster": "prod"}
 	for query, phrase := range map[string]string{
 		`sum(a{namespace="other"}) or vector(0)`: "set the trigger's namespace",
 		`a{namespace!="shop"}`:                   "set the trigger's namespace",
 		`a{namespace=""}`:                        "set the trigger's namespace",
 		`a{cluster=~"dev.*"}`:                    "another server",
 	} {
-		_, err := confine(query, prod)
+		_, _, err := sentAs(query, "shop", prod)
 		sourcetest.WantFault(t, err, fault.InvalidArgument, phrase)
 	}
-	_, err := confine("a", confinement{label: "namespace"})
+	_, _, err := sentAs("a", "", nil)
 	sourcetest.WantFault(t, err, fault.InvalidArgument, "no namespace")
 }
 
@@ -97,7 +111,7 @@ func TestLimitsAtTheirEdges(t *testing.T) {
 		{at(`max_over_time((a offset 1d)[1d:] @ %d)`, 29*day), at(`max_over_time((a offset 1d)[1d:] @ %d)`, 29*day+time.Second), "@ reads further back"},
 	} {
 		for text, class := range map[string]fault.Class{c.within: "", c.past: fault.ResourceExhausted} {
-			q, err := parseQuery(text, limits)
+			q, _, err := parseQuery(text, limits)
 			if err != nil {
 				t.Fatalf("%.60s: a limit must not fail the parse: %v", text, err)
 			}
@@ -174,16 +188,14 @@ func TestNestedQueriesAreConfined(t *testing.T) {
 func checkConfined(t *testing.T, text string) bool {
 	t.Helper()
 	limits := config.Default().Limits
-	q, err := parseQuery(text, limits)
+	q, _, err := parseQuery(text, limits)
 	if err != nil || q.withinLimits(limits, time.Unix(0, 0)) != nil {
 		return false
 	}
-	within := confinement{"namespace", "shop", map[string]string{"cluster": `p"rod`}}
-	confined, err := confine(text, within)
+	sent, check, err := sentAs(text, "shop", map[string]string{"cluster": `p"rod`})
 	if err != nil {
 		return false
 	}
-	sent := confined.String()
 	typed, _ := parseExpr(text)
 	expr, err := parseExpr(sent)
 	if err != nil {
@@ -194,7 +206,7 @@ func checkConfined(t *testing.T, text string) bool {
 		t.Fatalf("%q is sent as %q, with other selectors", text, sent)
 	}
 	own := len(selectors)
-	if check := unscrapedTargets(confined, within); check != "" {
+	if check != "" {
 		expr, err := parseExpr(check)
 		if err != nil {
 			t.Fatalf("%q is checked with %q, which does not parse: %v", text, check, err)
@@ -214,19 +226,4 @@ func checkConfined(t *testing.T, text string) bool {
 		}
 	}
 	return true
-}
-
-func BenchmarkParseTheLargestQueries(b *testing.B) {
-	for name, text := range map[string]string{
-		"chain":    "1" + strings.Repeat("+1", 8191),
-		"brackets": strings.Repeat("(", 8191) + "a" + strings.Repeat(")", 8191),
-		"signs":    strings.Repeat("-", 16383) + "a",
-		"errors":   `""` + strings.Repeat(`+""`, 5400),
-	} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				_, _ = parseQuery(text, config.Default().Limits)
-			}
-		})
-	}
 }

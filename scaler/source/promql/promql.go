@@ -32,33 +32,60 @@ func New(servers *prometheus.Servers, limits config.Limits) source.Source {
 
 type trigger struct {
 	*querySource
-	query          query
-	server         string
-	namespaceLabel string
-	zeroOnMissing  bool
-	target         float64
+	query  query
+	target float64
 
-	// plans holds a func() (plan, error) for each namespace that was read.
-	plans sync.Map
+	server   *prometheus.Server
+	template template
+	// confirmEmpty is set when an empty answer would read as 0. A scalar is never empty.
+	confirmEmpty bool
+	// problem depends on the configuration, so Read reports it and Parse does not.
+	problem error
+
+	// checks holds a func() error for each namespace that was read.
+	checks sync.Map
 }
 
 // plan is what a trigger sends for one namespace, and where.
 type plan struct {
-	server *prometheus.Server
-	label  string
-	text   string
-	// confirmEmpty is set when an empty answer would read as 0. A scalar is never empty.
+	server       *prometheus.Server
+	label        string
+	text         string
 	confirmEmpty bool
 	unscraped    string
 }
 
 func (s *querySource) Parse(m *source.Metadata) source.Trigger {
 	m.Require("query", "set it to PromQL that returns one number, like sum(rate(http_requests_total[2m]))")
-	parsed, _ := source.Parsed(m, "query", func(text string) (query, error) { return parseQuery(text, s.limits) })
-	return &trigger{
-		querySource: s, query: parsed,
-		server: m.Text("server"), namespaceLabel: m.Text("namespaceLabel"), zeroOnMissing: m.ZeroOnMissing(), target: m.TargetValue(),
+	t := &trigger{querySource: s}
+	expr, _ := source.Parsed(m, "query", func(text string) (expr parser.Expr, err error) {
+		t.query, expr, err = parseQuery(text, s.limits)
+		return expr, err
+	})
+	server, label, zeroOnMissing := m.Text("server"), m.Text("namespaceLabel"), m.ZeroOnMissing()
+	t.target = m.TargetValue()
+	if expr != nil {
+		t.confirmEmpty = zeroOnMissing && expr.Type() == parser.ValueTypeVector
+		t.problem = t.prepare(expr, server, label)
 	}
+	return t
+}
+
+func (t *trigger) prepare(expr parser.Expr, server, namespaceLabel string) (err error) {
+	if t.server, err = t.servers.Named(server); err != nil {
+		return err
+	}
+	allowed := t.server.NamespaceLabels()
+	i := slices.Index(allowed, namespaceLabel)
+	if i < 0 {
+		i = slices.IndexFunc(allowed, func(label string) bool { return namespaceLabel == "" || strings.EqualFold(label, namespaceLabel) })
+	}
+	if i < 0 {
+		return fault.Invalid("namespaceLabel %s is not among the namespaceLabels of Prometheus %s: %s",
+			fault.Quote(namespaceLabel), t.server.Name(), fault.Hint(namespaceLabel, allowed))
+	}
+	t.template, err = confine(expr, confinement{allowed[i], t.server.Matchers()}, t.confirmEmpty)
+	return err
 }
 
 func (t *trigger) Spec() source.Spec {
@@ -114,37 +141,17 @@ func (t *trigger) Read(ctx context.Context, request *source.Request) (source.Rea
 }
 
 func (t *trigger) planFor(namespace string) (plan, error) {
-	once, found := t.plans.Load(namespace)
+	if t.problem != nil {
+		return plan{}, t.problem
+	}
+	check, found := t.checks.Load(namespace)
 	if !found {
-		once, _ = t.plans.LoadOrStore(namespace, sync.OnceValues(func() (plan, error) { return t.newPlan(namespace) }))
+		check, _ = t.checks.LoadOrStore(namespace, sync.OnceValue(func() error { return t.template.check(namespace) }))
 	}
-	return once.(func() (plan, error))() //nolint:forcetypeassert // Stored just above.
-}
-
-func (t *trigger) newPlan(namespace string) (plan, error) {
-	server, err := t.servers.Named(t.server)
-	if err != nil {
+	if err := check.(func() error)(); err != nil { //nolint:forcetypeassert // Stored just above.
 		return plan{}, err
 	}
-	allowed := server.NamespaceLabels()
-	i := slices.Index(allowed, t.namespaceLabel)
-	if i < 0 {
-		i = slices.IndexFunc(allowed, func(label string) bool { return t.namespaceLabel == "" || strings.EqualFold(label, t.namespaceLabel) })
-	}
-	if i < 0 {
-		return plan{}, fault.Invalid("namespaceLabel %s is not among the namespaceLabels of Prometheus %s: %s",
-			fault.Quote(t.namespaceLabel), server.Name(), fault.Hint(t.namespaceLabel, allowed))
-	}
-	within := confinement{allowed[i], namespace, server.Matchers()}
-	confined, err := confine(t.query.text, within)
-	if err != nil {
-		return plan{}, err
-	}
-	p := plan{server: server, label: allowed[i], text: confined.String()}
-	if t.zeroOnMissing && confined.Type() == parser.ValueTypeVector {
-		p.confirmEmpty, p.unscraped = true, unscrapedTargets(confined, within)
-	}
-	return p, nil
+	return plan{t.server, t.template.label, fill(t.template.text, namespace), t.confirmEmpty, fill(t.template.unscraped, namespace)}, nil
 }
 
 func (p plan) send(ctx context.Context, asker backend.Asker) (backend.Answer[model.Vector], error) {

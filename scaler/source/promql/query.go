@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/util/strutil"
 
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
@@ -29,8 +30,11 @@ type query struct {
 	text   string
 	claims []source.Claim
 	depth  int
-	// operators counts opening parentheses too.
+	// operators counts opening parentheses and brackets too.
 	operators int
+	// regexpSize is the sum of its regular expressions' sizes.
+	regexpSize float64
+	work       work
 	// reach is how far from now the query reads: the most that ranges and offsets
 	// add up to on the way to any selector.
 	reach time.Duration
@@ -42,34 +46,61 @@ func parseExpr(text string) (parser.Expr, error) {
 	return parser.NewParser(parser.Options{EnableExperimentalFunctions: true}).ParseExpr(text)
 }
 
-// parseQuery skips a query that is too large to parse, and returns no error for it. The
+// parseQuery returns no tree, and no error, for a query that is too costly to parse or walk. The
 // limits come from the configuration, so withinLimits reports them when the trigger is read.
-func parseQuery(text string, limits config.Limits) (query, error) {
+func parseQuery(text string, limits config.Limits) (query, parser.Expr, error) {
 	q := query{text: text}
 	if len(text) > int(limits.Query) {
-		return q, nil
+		return q, nil, nil
 	}
-	if q.operators = countOperators(text); q.operators > maxOperators {
-		return q, nil
+	patterns := q.scan()
+	if q.operators > maxOperators || !q.addPatterns(patterns, limits) {
+		return q, nil, nil
 	}
 	expr, err := parseExpr(text)
 	if err != nil {
-		return q, syntaxError(text, err)
+		return q, nil, syntaxError(text, err)
 	}
 	if kind := expr.Type(); kind != parser.ValueTypeVector && kind != parser.ValueTypeScalar {
-		return q, fmt.Errorf("it returns a %s, not a number: write it like sum(rate(http_requests_total[2m]))", parser.DocumentedType(kind))
+		return q, nil, fmt.Errorf("it returns a %s, not a number: write it like sum(rate(http_requests_total[2m]))", parser.DocumentedType(kind))
 	}
-	return q, q.survey(expr, 1, 0, nil)
+	if err := q.survey(expr, 1, 0, nil); err != nil || q.depth > maxDepth {
+		return q, nil, err
+	}
+	q.work = workOf(expr)
+	q.addPatterns(q.work.patterns, limits)
+	q.work.patterns = nil
+	return q, expr, nil
 }
 
-func countOperators(text string) (count int) {
+// scan counts the operators, and returns the regular expressions that parsing would compile.
+func (q *query) scan() (patterns []string) {
 	var item parser.Item
-	for lexer := parser.Lex(text); item.Typ != parser.EOF && item.Typ != parser.ERROR; {
-		if lexer.NextItem(&item); item.Typ == parser.LEFT_PAREN || item.Typ.IsOperator() {
-			count++
+	var previous parser.ItemType
+	for lexer := parser.Lex(q.text); item.Typ != parser.EOF && item.Typ != parser.ERROR; {
+		switch lexer.NextItem(&item); {
+		case item.Typ == parser.COMMENT:
+			continue
+		case item.Typ == parser.LEFT_PAREN, item.Typ == parser.LEFT_BRACKET, item.Typ.IsOperator():
+			q.operators++
+		case item.Typ == parser.STRING && (previous == parser.EQL_REGEX || previous == parser.NEQ_REGEX):
+			pattern, _ := strutil.Unquote(item.Val) // The parser reports a bad string.
+			patterns = append(patterns, pattern)
+		}
+		previous = item.Typ
+	}
+	return patterns
+}
+
+// addPatterns stops, and returns false, as soon as the query is past the limit.
+func (q *query) addPatterns(patterns []string, limits config.Limits) bool {
+	limit := float64(limits.QueryRegexpSize)
+	for _, pattern := range patterns {
+		if q.regexpSize += regexpSize(pattern, limit-q.regexpSize); q.regexpSize > limit {
+			return false
 		}
 	}
-	return count
+	return true
 }
 
 func syntaxError(text string, err error) error {
@@ -167,6 +198,9 @@ func (q *query) withinLimits(limits config.Limits, now time.Time) error {
 		return fault.OverLimit("the query has %d bytes, over the limit of %d: use a recording rule, or raise limits.query in farscale's configuration", len(q.text), limits.Query)
 	case q.operators > maxOperators:
 		return fault.OverLimit("the query has over %d operators and parentheses: shorten it, or use a recording rule", maxOperators)
+	case q.regexpSize > float64(limits.QueryRegexpSize):
+		return fault.OverLimit("the query's regular expressions have a size of over %d: use fewer repeats such as {100} and wide classes such as [^/], or raise limits.queryRegexpSize in farscale's configuration",
+			limits.QueryRegexpSize)
 	case q.depth > maxDepth:
 		return fault.OverLimit("the query nests over %d levels deep: flatten it, or use a recording rule", maxDepth)
 	case q.reach > limits.QueryRange:
@@ -174,6 +208,15 @@ func (q *query) withinLimits(limits config.Limits, now time.Time) error {
 			model.Duration(q.reach), model.Duration(limits.QueryRange))
 	case q.oldest != nil && now.Sub(*q.oldest) > limits.QueryRange:
 		return fault.OverLimit("the query's @ reads further back than the limit of %s: use offset, or raise limits.queryRange in farscale's configuration", model.Duration(limits.QueryRange))
+	case q.work.steps > float64(limits.QuerySteps):
+		return fault.OverLimit("the query's subqueries take over %d steps: give them a longer step or a shorter range, use a recording rule, or raise limits.querySteps in farscale's configuration",
+			limits.QuerySteps)
+	case q.work.samples > float64(limits.QuerySamples):
+		return fault.OverLimit("the query reads over %d samples for each series: shorten the ranges within its subqueries, use a recording rule, or raise limits.querySamples in farscale's configuration",
+			limits.QuerySamples)
+	case q.work.labelBytes > float64(limits.QueryLabels):
+		return fault.OverLimit("the query can write over %d bytes of labels for each series: use label_replace(), label_join() and count_values() less, or raise limits.queryLabels in farscale's configuration",
+			limits.QueryLabels)
 	}
 	return nil
 }
