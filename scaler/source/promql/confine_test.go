@@ -101,7 +101,7 @@ func TestLimitsAtTheirEdges(t *testing.T) {
 		{sized(16 << 10), sized(16<<10 + 1), "limits.query "},
 		{nested(maxDepth), nested(maxDepth + 1), "levels deep"},
 		{chained(maxDepth), chained(maxDepth + 1), "levels deep"},
-		{wide, "-" + wide, "operators and parentheses"},
+		{wide, "-" + wide, "operators, parentheses and ranges"},
 		{`rate(a[31d]) + rate(b[31d])`, `rate(a[31d1ms])`, "limits.queryRange"},
 		{`a offset -31d`, `a offset -31d1s`, "31d1s"},
 		{`rate(a[30d] offset 1d)`, `rate(a[30d] offset 1d1s)`, "31d1s"},

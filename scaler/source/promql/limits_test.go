@@ -92,10 +92,10 @@ func TestEachLimitOnWorkIsExactAndConfigurable(t *testing.T) {
 		cost int
 		set  func(*config.Limits, int)
 	}{
-		{matching("x{100}"), 200, func(l *config.Limits, n int) { l.QueryRegexpSize = n }},
-		// The selector and the subquery have 60 steps each, and the function has one.
-		{`max_over_time(up[1h:1m])`, 121, func(l *config.Limits, n int) { l.QuerySteps = n }},
-		{`max_over_time(rate(up[5m])[1h:1m])`, 60 * 20, func(l *config.Limits, n int) { l.QuerySamples = n }},
+		{matching("x{1000}"), 2000, func(l *config.Limits, n int) { l.QueryRegexpSize = n }},
+		// Four parts have a value for each minute of a week, and the outer function has one.
+		{`max_over_time(rate(x[5m])[7d:1m])`, 4*10080 + 1, func(l *config.Limits, n int) { l.QuerySteps = n }},
+		{`max_over_time(rate(x[5m])[7d:1m])`, 10080 * 20, func(l *config.Limits, n int) { l.QuerySamples = n }},
 		{`label_replace(up, "a", "$1$1", "b", "(.*)")`, 1 + 4 + 2*usualLabelBytes, func(l *config.Limits, n int) { l.QueryLabels = config.Bytes(n) }},
 	} {
 		for limit, want := range map[int]fault.Class{c.cost: "", c.cost - 1: fault.ResourceExhausted} {
@@ -203,7 +203,7 @@ func TestTheLargestQueriesAreCheapToParse(t *testing.T) {
 }
 
 func TestATriggerIsParsedOnceAndKeepsNoTree(t *testing.T) {
-	s, text := sourceOf(t, nil), matching(strings.Repeat("x{1000}", 10))
+	s, text := sourceOf(t, nil), matching(strings.Repeat("x{1000}", 7))
 	var trigger source.Trigger
 	if kept := costtest.Kept(func() { trigger = s.Parse(source.NewMetadata(keys{"query": text, "targetValue": "1"})) }); kept > 64<<10 {
 		t.Errorf("the trigger keeps %.0f bytes", kept)

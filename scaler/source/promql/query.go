@@ -197,7 +197,7 @@ func (q *query) withinLimits(limits config.Limits, now time.Time) error {
 	case len(q.text) > int(limits.Query):
 		return fault.OverLimit("the query has %d bytes, over the limit of %d: use a recording rule, or raise limits.query in farscale's configuration", len(q.text), limits.Query)
 	case q.operators > maxOperators:
-		return fault.OverLimit("the query has over %d operators and parentheses: shorten it, or use a recording rule", maxOperators)
+		return fault.OverLimit("the query has over %d operators, parentheses and ranges: shorten it, or use a recording rule", maxOperators)
 	case q.regexpSize > float64(limits.QueryRegexpSize):
 		return fault.OverLimit("the query's regular expressions have a size of over %d: use fewer repeats such as {100} and wide classes such as [^/], or raise limits.queryRegexpSize in farscale's configuration",
 			limits.QueryRegexpSize)

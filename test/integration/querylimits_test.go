@@ -1,0 +1,38 @@
+package integration
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/source/sourcetest"
+	"github.com/farscale/farscale/test/cluster"
+)
+
+func TestARealPrometheusRunsTheCostliestQueriesThatAreAllowed(t *testing.T) {
+	t.Parallel()
+	read := replicaReading(t, cluster.NewPrometheus(t).URL, time.Minute, time.Hour)
+	doubled := func(times int) string {
+		query := `label_replace(vector(7), "a", "xxxxxxxx", "", "")`
+		for range times {
+			query = fmt.Sprintf(`label_replace(%s, "a", "$1$1", "a", "(.*)")`, query)
+		}
+		return query
+	}
+	repeats := func(times int) string { return "up{" + strings.Repeat(`a=~"x{1000}",`, times) + "} or vector(7)" }
+	for _, c := range []struct{ allowed, refused, limit string }{
+		{`max_over_time(vector(7)[31d:2s])`, `max_over_time(vector(7)[31d:1s])`, "querySteps"},
+		{`max_over_time(max_over_time(vector(7)[1d:1m])[19h:1m])`, `max_over_time(max_over_time(vector(7)[1d:1m])[20h:1m])`, "querySteps"},
+		{`7 * max(max_over_time(count_values("v", vector(time()))[1d:1m]))`, `max(max_over_time(count_values("v", vector(time()))[2d:1m]))`, "querySteps"},
+		{doubled(6), doubled(7), "queryLabels"},
+		{repeats(25), repeats(26), "queryRegexpSize"},
+	} {
+		_, err := read(c.refused)
+		sourcetest.WantFault(t, err, fault.ResourceExhausted, "limits."+c.limit)
+		if got, err := read(c.allowed); err != nil || got != 7 {
+			t.Errorf("%.60s: got %v (%v), want 7", c.allowed, got, err)
+		}
+	}
+}
