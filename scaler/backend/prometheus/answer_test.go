@@ -253,7 +253,9 @@ func FuzzDecodeAnswer(f *testing.F) {
 		}
 		// Where Prometheus's own types can read the answer, they must agree.
 		var theirs struct{ Data struct{ Result model.Vector } }
-		if bytes.Count(bytes.ToLower(body), []byte("result\"")) != 1 || json.Unmarshal(body, &theirs) != nil || len(theirs.Data.Result) != len(got) {
+		lower := strings.ToLower(string(body))
+		repeatsKeys := strings.Count(lower, `"result"`) != 1 || strings.Count(lower, `"value"`) != len(got)
+		if repeatsKeys || json.Unmarshal(body, &theirs) != nil || len(theirs.Data.Result) != len(got) {
 			return
 		}
 		for i, want := range theirs.Data.Result {
