@@ -40,7 +40,7 @@ func (e *retryAfterError) Unwrap() error { return e.error }
 func ParseRetryAfter(header string) time.Duration {
 	// Out of range, ParseUint returns the largest value.
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second //nolint:gosec // It has 32 bits.
+		return time.Duration(seconds) * time.Second
 	}
 	if date, err := http.ParseTime(header); err == nil {
 		return max(0, time.Until(date))

@@ -101,7 +101,7 @@ func TestAWaitDoesNotKeepAnAnswerFresh(t *testing.T) {
 		case <-time.After(longest + 1):
 			r.Error("the stream was not told that its answer has expired")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		_, err := r.get(stream, "key")
 		if fault.ClassOf(err) != fault.Unavailable {
 			r.Fatalf("got %v past the bound", err)

@@ -93,7 +93,7 @@ func (c *client) send(ctx context.Context, method, address, form string) (*http.
 			return nil, c.loginFault(err)
 		}
 	}
-	response, err := c.http.Do(request) //nolint:gosec // The administrator sets the address.
+	response, err := c.http.Do(request)
 	if err == nil && c.login != nil && response.StatusCode == http.StatusUnauthorized {
 		c.login.forget()
 	}
