@@ -48,7 +48,7 @@ func defaultLimits() Limits {
 		StreamsPerNamespace: 5000,
 
 		QueryRegexpSize: 50_000,
-		QuerySteps:      5_000_000,
+		QuerySteps:      2_000_000,
 		QuerySamples:    50_000_000,
 		QueryLabels:     16 << 10,
 		QueryAnswer:     256 << 10,

@@ -23,9 +23,9 @@ func TestARealPrometheusRunsTheCostliestQueriesThatAreAllowed(t *testing.T) {
 	}
 	repeats := func(times int) string { return "up{" + strings.Repeat(`a=~"x{1000}",`, times) + "} or vector(7)" }
 	for _, c := range []struct{ allowed, refused, limit string }{
-		{`max_over_time(vector(7)[31d:2s])`, `max_over_time(vector(7)[31d:1s])`, "querySteps"},
-		{`max_over_time(max_over_time(vector(7)[1d:1m])[19h:1m])`, `max_over_time(max_over_time(vector(7)[1d:1m])[20h:1m])`, "querySteps"},
-		{`7 * max(max_over_time(count_values("v", vector(time()))[1d:1m]))`, `max(max_over_time(count_values("v", vector(time()))[2d:1m]))`, "querySteps"},
+		{`max_over_time(vector(7)[23d:3s])`, `max_over_time(vector(7)[24d:3s])`, "querySteps"},
+		{`max_over_time(max_over_time(vector(7)[1d:1m])[23h:1m])`, `max_over_time(max_over_time(vector(7)[1d:1m])[24h:1m])`, "querySteps"},
+		{`7 * max(max_over_time(count_values("v", vector(time()))[16h:1m]))`, `max(max_over_time(count_values("v", vector(time()))[17h:1m]))`, "querySteps"},
 		{doubled(6), doubled(7), "queryLabels"},
 		{repeats(25), repeats(26), "queryRegexpSize"},
 	} {

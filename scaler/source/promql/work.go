@@ -55,11 +55,17 @@ func workOf(expr parser.Expr) work {
 }
 
 func (w *work) evaluate(node parser.Node, at evaluation) result {
+	times := at.times
 	switch node := node.(type) {
 	case *parser.StringLiteral:
 		return result{}
 	case *parser.SubqueryExpr:
-		at = at.within(node)
+		// Each step around a subquery reads all of its steps, so nested ones multiply. What is
+		// inside runs over the whole outer range, even where the outer steps skip most of it.
+		step := stepOf(node)
+		at.span = add(at.span, node.Range)
+		at.times = stepsIn(at.span, step)
+		times = max(times*stepsIn(node.Range, step), at.times)
 	case *parser.MatrixSelector:
 		w.samples += at.times * stepsIn(node.Range, usualInterval)
 	case *parser.VectorSelector:
@@ -81,7 +87,7 @@ func (w *work) evaluate(node parser.Node, at evaluation) result {
 		w.call(node, &r)
 	}
 
-	w.steps += at.times * r.series
+	w.steps += times * r.series
 	bytes := 0.0
 	for name, length := range r.written {
 		bytes += float64(len(name)) + length
@@ -136,16 +142,11 @@ func (w *work) call(call *parser.Call, r *result) {
 	}
 }
 
-// within multiplies nested subqueries. The server evaluates the inner one over the
-// whole of the outer range, which is more when the outer step is the longer.
-func (e evaluation) within(subquery *parser.SubqueryExpr) evaluation {
-	step := subquery.Step
-	if step <= 0 {
-		step = usualInterval
+func stepOf(subquery *parser.SubqueryExpr) time.Duration {
+	if subquery.Step <= 0 {
+		return usualInterval
 	}
-	step = max(step, time.Millisecond)
-	span := add(e.span, subquery.Range)
-	return evaluation{max(e.times*stepsIn(subquery.Range, step), stepsIn(span, step)), span}
+	return max(subquery.Step, time.Millisecond)
 }
 
 func stepsIn(span, step time.Duration) float64 { return float64(max(1, span/step)) }
