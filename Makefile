@@ -7,7 +7,7 @@ STACK := $(CONTROL_PLANE) kube-controller-manager kube-scheduler kwok keda-opera
 MODULES := . test/custommetrics
 FUZZTIME := 1m
 
-.PHONY: help build demo test e2e cluster bench fuzz lint generate dist
+.PHONY: help build demo test e2e backends cluster bench fuzz lint generate dist
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9]+:.*## /{printf "make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -25,6 +25,13 @@ test: ## Unit tests, and integration tests against a real API server
 e2e: ## Tests through real KEDA and the real HPA, then under faults
 	@$(PROGRAM) $(STACK) promtool grpcurl >/dev/null
 	go test -tags e2e -count=1 -p 1 -timeout 40m ./test/e2e ./test/faults
+
+backends: ## The tests that query, on Prometheus 2 and 3, VictoriaMetrics and Thanos
+	@$(PROGRAM) $(CONTROL_PLANE) victoria-metrics thanos >/dev/null
+	@PROMETHEUS_VERSION=3 $(PROGRAM) prometheus >/dev/null
+	@status=0; for store in PROMETHEUS_VERSION=2 PROMETHEUS_VERSION=3 QUERY_BACKEND=victoriametrics QUERY_BACKEND=thanos; do \
+		echo "$$store"; env "$$store" go test -count=1 -run 'Traffic|Prometheus|Pair' ./test/integration || status=1; \
+	done; go test -tags backends -count=1 ./test/backends && exit $$status
 
 cluster: ## Leave the whole stack running, with the examples applied
 	@$(PROGRAM) $(STACK) >/dev/null
@@ -44,7 +51,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 lint: ## Run go vet, golangci-lint and buf lint
 	@set -e; linter=$$($(PROGRAM) golangci-lint); for module in $(MODULES); do \
-		echo "vetting and linting $$module"; (cd $$module && go vet -tags e2e,bench ./... && "$$linter" run ./...); \
+		echo "vetting and linting $$module"; (cd $$module && go vet -tags e2e,bench,backends ./... && "$$linter" run ./...); \
 	done
 	"$$($(PROGRAM) buf)" lint
 

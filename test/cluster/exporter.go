@@ -19,6 +19,7 @@ func (p *Prometheus) Export(t testing.TB, target Target, exposition func() strin
 	t.Helper()
 	e := &Exporter{}
 	e.Resume()
+	target.mayFail = true
 	p.Serve(t, target, func() string {
 		if e.allowed.Add(-1) < 0 {
 			panic(http.ErrAbortHandler) // This closes the connection with no answer.

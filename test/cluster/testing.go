@@ -100,6 +100,16 @@ func (c *Cluster) describe(ctx context.Context, namespace string) string {
 	return report.String()
 }
 
+// killAfterTest ends a process that belongs to no cluster.
+func killAfterTest(t testing.TB, p *Process) {
+	t.Cleanup(func() {
+		p.Kill()
+		if t.Failed() {
+			t.Logf("the log of %s ends:\n%s", p.Name(), lastLines(p.Log(), "", 10))
+		}
+	})
+}
+
 // cleanUp removes something after a test, unless the test already has.
 func cleanUp(t testing.TB, remove func(context.Context) error) {
 	t.Cleanup(func() {

@@ -40,6 +40,9 @@ func catalog() map[string]program {
 		"promtool": {source: pinned("prometheus", "github.com/prometheus/prometheus/cmd/promtool")},
 		"traefik":  {conda: &condaPackage{"traefik", "3.7.1", "traefik"}, fromPath: true},
 
+		"victoria-metrics": {source: pinned("victoriametrics", "github.com/VictoriaMetrics/VictoriaMetrics/app/victoria-metrics")},
+		"thanos":           {source: pinned("thanos", "github.com/thanos-io/thanos/cmd/thanos")},
+
 		"helm": {
 			conda:  &condaPackage{"kubernetes-helm", "4.2.0", "helm"},
 			source: pinned("helm", "helm.sh/helm/v4/cmd/helm"),
