@@ -177,11 +177,18 @@ requests{namespace=%[3]q,exported_namespace=%[2]q} 100`, shop, other, edge)
 		cluster.Eventually(t, func() error { _, err := r.read(t, shop, "query", "secret", "onMissing", "zero"); return err })
 		r.wantValue(t, 0, shop, "query", "secret", "onMissing", "zero")
 		r.wantFault(t, fault.FailedPrecondition, "no series", shop, "query", "secret")
-		r.wantFault(t, fault.FailedPrecondition, "NaN", shop, "query", "queue * 0 / 0", "onMissing", "zero")
-		r.wantFault(t, fault.FailedPrecondition, "NaN", shop, "query", "scalar(secret)", "onMissing", "zero")
 		r.wantFault(t, fault.FailedPrecondition, "more than one series", shop, "query", "workers")
-		r.wantFault(t, fault.Unavailable, "duplicate series", shop, "query", "queue + on (namespace) workers")
-		r.wantFault(t, fault.InvalidArgument, "refuses the query", shop, "query", "mad_over_time(queue[1m])")
+		if prometheus.IsVictoriaMetrics {
+			// MetricsQL drops a NaN, so it looks like any other missing series.
+			r.wantFault(t, fault.FailedPrecondition, "no series", shop, "query", "queue * 0 / 0")
+			r.wantValue(t, 0, shop, "query", "queue * 0 / 0", "onMissing", "zero")
+			r.wantFault(t, fault.Unavailable, "duplicate time series", shop, "query", "queue + on (namespace) workers")
+		} else {
+			r.wantFault(t, fault.FailedPrecondition, "NaN", shop, "query", "queue * 0 / 0", "onMissing", "zero")
+			r.wantFault(t, fault.FailedPrecondition, "NaN", shop, "query", "scalar(secret)", "onMissing", "zero")
+			r.wantFault(t, fault.Unavailable, "duplicate series", shop, "query", "queue + on (namespace) workers")
+			r.wantFault(t, fault.InvalidArgument, "refuses the query", shop, "query", "mad_over_time(queue[1m])")
+		}
 		newMetricReader(t, shared, "prometheus", onServer(prometheus.URL+"/wrong")).wantFault(t, fault.Unavailable, "/api/v1/query", shop, "query", "queue")
 	})
 
