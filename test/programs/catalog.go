@@ -41,7 +41,12 @@ func catalog() map[string]program {
 		"traefik":  {conda: &condaPackage{"traefik", "3.7.1", "traefik"}, fromPath: true},
 
 		"victoria-metrics": {source: pinned("victoriametrics", "github.com/VictoriaMetrics/VictoriaMetrics/app/victoria-metrics")},
-		"thanos":           {source: pinned("thanos", "github.com/thanos-io/thanos/cmd/thanos")},
+		"thanos": {source: &goSource{
+			module: pinsDir + "thanos",
+			pkg:    "github.com/thanos-io/thanos/cmd/thanos",
+			// Thanos casts Prometheus's labels to a slice, and crashes on their default form.
+			flag: "-tags=slicelabels",
+		}},
 
 		"helm": {
 			conda:  &condaPackage{"kubernetes-helm", "4.2.0", "helm"},
@@ -72,7 +77,7 @@ func pinned(pin, pkg string) *goSource {
 
 func kubernetes(condaName, binary string) program {
 	source := pinned("kubernetes", "k8s.io/kubernetes/cmd/"+binary)
-	source.linkFlags = kubernetesVersionFlags
+	source.flag = "-ldflags=-s -w " + kubernetesVersionFlags
 	return program{
 		conda:  &condaPackage{condaName, "1.34.3", binary},
 		source: source,

@@ -14,10 +14,11 @@ import (
 
 // goSource is a main package, at the version that a module of this repository pins.
 type goSource struct {
-	module    string
-	pkg       string
-	linkFlags string
-	edit      edit
+	module string
+	pkg    string
+	// flag is for go build, and replaces the usual flag of its name.
+	flag string
+	edit edit
 }
 
 // edit is a replacement in the package's main.go, which must be its only file.
@@ -41,8 +42,11 @@ func (s goSource) build(ctx context.Context, name string) (string, error) {
 			return err
 		}
 		// Leaving out debug data, and Prometheus's service discoveries, saves minutes.
-		build := goCommand(ctx, module, "build", "-tags", "remove_all_sd", "-gcflags=all=-dwarf=false",
-			"-ldflags="+strings.TrimSpace("-s -w "+s.linkFlags), "-o", filepath.Join(dir, name), target)
+		args := []string{"build", "-tags=remove_all_sd", "-gcflags=all=-dwarf=false", "-ldflags=-s -w"}
+		if s.flag != "" {
+			args = append(args, s.flag)
+		}
+		build := goCommand(ctx, module, append(args, "-o", filepath.Join(dir, name), target)...)
 		build.Env = append(build.Env, "CGO_ENABLED=0")
 		_, err = output(build)
 		return err
