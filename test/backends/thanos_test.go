@@ -4,6 +4,8 @@ package backends
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/farscale/farscale/scaler/config"
@@ -31,8 +33,10 @@ func waitForOneShard(t *testing.T, server config.Prometheus, warns bool) {
 	t.Helper()
 	cluster.Eventually(t, func() error {
 		answer, err := cluster.Query(t.Context(), server.URL, query()["query"])
-		if err == nil && (len(answer.Series) != 1 || !near(float64(answer.Series[0].Value), 150) || len(answer.Warnings) > 0 != warns) {
-			err = fmt.Errorf("got %v, want 150 with warnings %v", answer, warns)
+		// Thanos also sends PromQL's remarks on the query as warnings.
+		warned := slices.ContainsFunc(answer.Warnings, func(warning string) bool { return !strings.HasPrefix(warning, "PromQL info") })
+		if err == nil && (len(answer.Series) != 1 || !near(float64(answer.Series[0].Value), 150) || warned != warns) {
+			err = fmt.Errorf("got %v, want 150, and a warning: %v", answer, warns)
 		}
 		return err
 	})
