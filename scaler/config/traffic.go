@@ -37,7 +37,7 @@ type TrafficController struct {
 	MatchByKind map[string][]map[string]string `yaml:"matchByKind"`
 	// Only selects this controller's series, where other programs export the same metrics.
 	Only *LabelPattern `yaml:"only"`
-	// Ignore selects the series of the controller's own calls.
+	// Ignore selects the series of the controller's own calls, which do not show that it serves requests.
 	Ignore *LabelPattern `yaml:"ignore"`
 
 	// OffByDefault says that Alive does not prove that requests are counted.

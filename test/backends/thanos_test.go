@@ -90,9 +90,10 @@ func TestAPairBehindThanos(t *testing.T) {
 		trigger.waitFor(t, merged, 250)
 		trigger.waitFor(t, strict, 250)
 		trigger.waitFor(t, oneOfThem, 250)
-		// Without deduplication, nothing says that the two series are one pod's.
-		trigger.waitFor(t, separate, 500)
 	}
+	// Without deduplication, a user's own query counts the pod twice.
+	query().waitFor(t, separate, 500)
+	traffic().waitFor(t, separate, 250)
 
 	b.Sidecar.Kill()
 	wantPartial(t, strict)

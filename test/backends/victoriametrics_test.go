@@ -44,15 +44,17 @@ func TestTrafficOnVictoriaMetricsAfterAGap(t *testing.T) {
 	}
 }
 
-// The old pod's rate counts in full until its last sample leaves the window.
-func TestVictoriaMetricsNeverReadsLowInARollingRestart(t *testing.T) {
+// rate() counts the old pod in full until its last sample leaves the window. The traffic source does not.
+func TestARollingRestartOnVictoriaMetrics(t *testing.T) {
 	t.Parallel()
 	server := cluster.NewVictoriaMetrics(t, "-search.latencyOffset=0s")
 	controllerPod{"old", func(at int) (float64, bool) { return 250 * float64(at+historySeconds), at <= -60 }}.scrapedBy(t, server)
 	controllerPod{"new", func(at int) (float64, bool) { return 250 * float64(at+60), at > -60 }}.scrapedBy(t, server)
 	cluster.Must(t, query().reads(t, config.Prometheus{URL: server.URL}, 500))
-	if got, err := traffic().read(t, config.Prometheus{URL: server.URL}); err != nil || got < 250 || got > 500 {
-		t.Errorf("got %v (%v), want 250 to 500", got, err)
+	small := traffic()
+	small["targetValue"] = "30" // Twice the true rate would raise the count.
+	if got, err := small.read(t, config.Prometheus{URL: server.URL}); err != nil || got != 30*replicas {
+		t.Errorf("got %v (%v), want the count to hold", got, err)
 	}
 }
 

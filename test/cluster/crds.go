@@ -19,6 +19,7 @@ const (
 	KEDACRDs       CRDs = "KEDA"
 	RolloutsCRDs   CRDs = "Argo Rollouts"
 	GatewayCRDs    CRDs = "Gateway API"
+	TraefikCRDs    CRDs = "Traefik"
 	OperatorCRDs   CRDs = "example operator"
 	ScaleProxyCRDs CRDs = "ScaleProxy"
 )
@@ -50,6 +51,8 @@ func (c *Cluster) installCRDs(ctx context.Context, set CRDs) error {
 		return fromModule(programs.ArgoRollouts(), "manifests/crds/*-crd.yaml")
 	case GatewayCRDs:
 		return fromModule(programs.GatewayAPI(), "config/crd/standard/*.yaml")
+	case TraefikCRDs:
+		return c.TryApply(ctx, "", traefikCRDs())
 	case OperatorCRDs:
 		return c.TryApply(ctx, "", operator.CRDs())
 	case ScaleProxyCRDs:

@@ -56,12 +56,19 @@ spec:
 	traefikIngress = `
 apiVersion: networking.k8s.io/v1
 kind: Ingress
-metadata: {name: %[1]s}
+metadata: {name: %[1]s, annotations: {nginx.ingress.kubernetes.io/service-upstream: "true"}}
 spec:
-  ingressClassName: traefik
+  ingressClassName: %[4]s
   rules:
     - host: %[2]s
       http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: %[3]d}}}}]}
+`
+	traefikIngressRoute = `
+apiVersion: traefik.io/v1alpha1
+kind: IngressRoute
+metadata: {name: %[1]s}
+spec:
+  routes: [{kind: Rule, match: 'Host("%[2]s")', services: [{name: web, port: %[3]d, nativeLB: %[4]t}]}]
 `
 	traefikRoute = `
 apiVersion: gateway.networking.k8s.io/v1
@@ -85,12 +92,27 @@ type site struct {
 
 func (s site) host(route string) string { return route + "." + s.namespace + ".example.com" }
 
+// route applies a route to a Service that has been applied.
 func (s site) route(kind, name string) {
-	if kind == "Ingress" {
-		stack.Apply(s, s.namespace, fmt.Sprintf(traefikIngress, name, s.host(name), s.port))
-	} else {
+	switch kind {
+	case "Ingress":
+		stack.Apply(s, s.namespace, fmt.Sprintf(traefikIngress, name, s.host(name), s.port, cluster.TraefikClass))
+	case "IngressRoute":
+		listens := strings.Contains(stack.Kubectl(s, "get", "service/web", "-n", s.namespace, `-o=jsonpath={.metadata.annotations.traefik\.io/service\.nativelb}`), "true")
+		stack.Apply(s, s.namespace, fmt.Sprintf(traefikIngressRoute, name, s.host(name), s.port, listens))
+	default:
 		stack.Apply(s, s.namespace, fmt.Sprintf(traefikRoute, name, s.host(name), s.port, kind))
 	}
+}
+
+// serveHTTP answers the Service's requests, and counts them.
+func (s site) serveHTTP() *atomic.Int64 {
+	var served atomic.Int64
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { served.Add(1) })}
+	listener := s.listen("http")
+	go func() { _ = server.Serve(listener) }()
+	s.Cleanup(func() { _ = server.Close() })
+	return &served
 }
 
 func (s site) scaleOn(minReplicas int, metadata ...string) {
@@ -163,13 +185,9 @@ func TestTrafficThroughTraefik(t *testing.T) {
 		})
 	}
 
-	for _, kind := range []string{"Ingress", "HTTPRoute"} {
+	for _, kind := range []string{"Ingress", "HTTPRoute", "IngressRoute"} {
 		run(kind+" scales up and down", func(s site) {
-			var served atomic.Int64
-			server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { served.Add(1) })}
-			listener := s.listen("http")
-			go func() { _ = server.Serve(listener) }()
-			s.Cleanup(func() { _ = server.Close() })
+			served := s.serveHTTP()
 			s.route(kind, "shop")
 			s.route(kind, "shop-admin")
 			s.scaleOn(1, "object: "+kind+`/shop, targetValue: "2"`)
@@ -198,6 +216,31 @@ func TestTrafficThroughTraefik(t *testing.T) {
 			stack.WaitReplicas(s, s.namespace, "deploy/web", 0)
 		})
 	}
+
+	run("a Service counts its IngressRoute", func(s site) {
+		s.serveHTTP()
+		s.route("Ingress", "idle")
+		s.route("IngressRoute", "shop")
+		s.scaleOn(1, `object: Service/web, targetValue: "2"`)
+		s.load(5, func(ctx context.Context) error { return s.get(ctx, "shop", http.StatusOK) })
+		stack.WaitReplicas(s, s.namespace, "deploy/web", 3)
+		stack.HoldReplicas(s, s.namespace, "deploy/web", 3, 4)
+	})
+
+	// ingress-nginx is only its series: 4 requests a second, beside the 5 that really pass through Traefik.
+	run("a move from ingress-nginx reads the sum", func(s site) {
+		started := time.Now()
+		prometheus.Serve(s, cluster.Target{}, func() string {
+			return fmt.Sprintf("nginx_ingress_controller_config_last_reload_successful 1\nnginx_ingress_controller_requests{namespace=%q,ingress=\"shop\",service=\"web\"} %f",
+				s.namespace, 4*time.Since(started).Seconds())
+		})
+		s.serveHTTP()
+		stack.Apply(s, s.namespace, fmt.Sprintf(traefikIngress, "shop", s.host("shop"), s.port, cluster.TakenOverClass))
+		s.scaleOn(1, `object: Ingress/shop, targetValue: "2"`)
+		s.load(5, func(ctx context.Context) error { return s.get(ctx, "shop", http.StatusOK) })
+		stack.WaitReplicas(s, s.namespace, "deploy/web", 5)
+		stack.HoldReplicas(s, s.namespace, "deploy/web", 5, 4)
+	})
 
 	run("GRPCRoute", func(s site) {
 		server := grpc.NewServer()

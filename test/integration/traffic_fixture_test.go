@@ -108,7 +108,7 @@ const (
 func trafficRoute(class, namespace, name string) string {
 	metadata := fmt.Sprintf("metadata: {namespace: %s, name: %s}", namespace, name)
 	service := fmt.Sprintf("{apiVersion: v1, kind: Service, %s}\n---\n", metadata)
-	if class == "nginx" || class == "traefik" {
+	if class == "nginx" || class == "traefik" || class == "contour" {
 		return service + fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, %s, spec: {ingressClassName: %s,
   rules: [{host: example.com, http: {paths: [{path: /, backend: {service: {name: %s, port: {number: 80}}}}]}}]}}`, metadata, class, name)
 	}

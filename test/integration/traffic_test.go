@@ -8,6 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -99,7 +100,13 @@ func troubledScrapes(h *history) []trafficCase {
 	scrapedWhen(`world="resumed"`, func(at int) bool { return at >= -30 })
 	scrapedWhen(`world="stalled"`, func(at int) bool { return at <= -60 })
 	scrapedWhen(`world="stopped"`, func(at int) bool { return at <= -160 })
-	scrapedWhen(`world="slow"`, func(at int) bool { return at%60 == 0 })
+	// One scrape a minute, of which the newest has yet to arrive.
+	scrapedWhen(`world="slow",instance="one"`, func(at int) bool { return at%60 == 0 && at < -30 })
+	scrapedWhen(`world="slow",instance="two"`, func(at int) bool { return at%60 == -40 })
+	scrapedWhen(`world="replaced",instance="old"`, func(at int) bool { return at <= -60 })
+	scrapedWhen(`world="replaced",instance="new"`, func(at int) bool { return at >= -60 })
+	scrapedWhen(`world="pair",prometheus_replica="a"`, always)
+	scrapedWhen(`world="pair",prometheus_replica="b"`, always)
 	scrapedWhen(`world="twice",job="by-monitor",instance="pod"`, always)
 	scrapedWhen(`world="twice",job="by-annotation",instance="pod"`, always)
 	scrapedWhen(`world="partly",instance="one"`, always)
@@ -107,6 +114,18 @@ func troubledScrapes(h *history) []trafficCase {
 	h.add(constantly(0), `up{world="partly",instance="two"}`)
 	h.add(rising(250), "%s", nginx.requests("shop", "nginx", 2, `world="relabelled"`))
 	h.add(rising(5.1), "%s", nginx.requests("shop", "nginx-admin", 2, `world="relabelled"`))
+
+	h.add(constantly(1), nginxBeat, `world="collected"`)
+	h.add(rising(250), "%s", strings.Replace(nginx.requests("shop", "nginx", 2, `world="collected"`), "{", "_total{", 1))
+	h.add(constantly(1), traefikBeat, `world="renamed"`)
+	h.add(rising(250), `traefik_service_requests_total{service="shop.traefik.80@kubernetes",world="renamed"}`)
+	scrapedWhen(`world="moving"`, always)
+	h.add(constantly(1), traefikBeat, `world="moving"`)
+	h.add(rising(150), `traefik_service_requests_total{service="shop-4-nginx-5-nginx-5-80-2@kubernetesingressnginx",world="moving"}`)
+	h.add(constantly(1), istioBeat, `world="ambient"`)
+	h.add(rising(9000), `istio_tcp_received_bytes_total{reporter="source",destination_service_namespace="shop",destination_service_name="istio",instance="ztunnel",world="ambient"}`)
+	h.add(constantly(1), `envoy_cluster_membership_total{envoy_cluster_name="projectcontour_contour_8001",world="contour"}`)
+	h.add(rising(250), `envoy_cluster_upstream_rq_xx{envoy_cluster_name="shop_contour_80",envoy_response_code_class="2",world="contour"}`)
 
 	h.add(constantly(1), traefikBeat, `world="unlabelled"`)
 	h.add(rising(9), `traefik_entrypoint_requests_total{entrypoint="web",code="200",world="unlabelled"}`)
@@ -126,6 +145,14 @@ func troubledScrapes(h *history) []trafficCase {
 		{world: "stalled", keys: busy, value: 250, active: true},
 		{world: "stopped", keys: busy + " window=5m", class: noData, says: "has no metrics of"},
 		{world: "stopped", keys: idle, class: noData, says: "has no metrics of"},
+		{world: "slow", keys: busy, value: 500, active: true},
+		{world: "replaced", keys: busy, replicas: 8, value: 800, active: true, finding: "ControllerPartlyScraped"},
+		{world: "pair", keys: busy, value: 250, active: true},
+		{world: "collected", keys: busy, value: 250, active: true},
+		{world: "renamed", keys: "object=Ingress/traefik", class: noData, says: "shop.traefik.80"},
+		{world: "moving", keys: busy, value: 400, active: true},
+		{world: "ambient", keys: "object=Service/istio controller=istio", class: noData, says: "waypoint"},
+		{world: "contour", keys: "object=Ingress/contour", value: 250, active: true},
 		{world: "slow", keys: busy + " window=30s", class: noData, says: "four scrape intervals"},
 		{world: "twice", keys: busy, value: 250, active: true},
 		// At 100 a replica, the pods that are scraped ask for 3. That raises a count of 1, but does not lower one of 8.
@@ -170,7 +197,7 @@ func TestTrafficOnARealPrometheus(t *testing.T) {
 		name := callerWith(replicas)
 		objects = append(objects, fixture.Deployment{Name: name, Namespace: "shop", Replicas: replicas}.String(), fixture.ScaledObject{Name: name, Namespace: "shop"}.String())
 	}
-	view := sourcetest.View(t, append(objects, trafficGateways)...)
+	view := sourcetest.View(t, append(objects, trafficGateways, trafficRoute("contour", "shop", "contour"))...)
 	inWorld := func(world string) config.Prometheus {
 		return config.Prometheus{Name: world, URL: server.URL, Matchers: map[string]string{"world": world}}
 	}
@@ -204,7 +231,7 @@ func TestTrafficOnARealPrometheus(t *testing.T) {
 	t.Run("only the controller's own scrape is trusted", func(t *testing.T) {
 		cfg := trafficConfig(inWorld("forged"))
 		cfg.Traffic = map[string]config.Controller{"ingress-nginx": {Matchers: map[string]string{"job": "ingress-nginx"}}}
-		if got, err := enginetest.New(t, view, cfg).Read(t.Context(), trafficCaller("shop", "object=Ingress/nginx")); err != nil || got.Value != 250 {
+		if got, err := enginetest.New(t, view, cfg).Read(t.Context(), trafficCaller("shop", "object=Ingress/nginx")); err != nil || math.Abs(got.Value-250) > 1e-9 {
 			t.Errorf("%v, %v; want 250", got.Value, err)
 		}
 	})

@@ -39,6 +39,8 @@ func (c *client) refusal(response *http.Response, said answer) error {
 		err = fault.Down("Prometheus %s cannot run the query: check both: %s", c.name, c.quote(response.Request, said.message))
 	case status/100 == 2, status == http.StatusNotFound:
 		err = c.notPrometheus()
+	case status == http.StatusBadRequest: // VictoriaMetrics answers a wrong path that way.
+		err = fault.Down("Prometheus %s answers with status 400: check that its url is the part before /api/v1/query, and any proxy before it", c.name)
 	default:
 		err = fault.Down("Prometheus %s answers with status %d: check the server, and any proxy before it", c.name, status)
 	}
@@ -89,6 +91,10 @@ func cause(err error) string {
 
 // quote shortens a server's remark, and hides any credential that was sent to it.
 func (c *client) quote(sent *http.Request, remark string) string {
+	// VictoriaMetrics repeats the query before its reason.
+	if echoed := strings.LastIndex(remark, `": `); echoed >= 0 && strings.HasPrefix(remark, "error when executing query=") {
+		remark = remark[echoed+len(`": `):]
+	}
 	_, token, _ := strings.Cut(sent.Header.Get("Authorization"), " ")
 	_, password, _ := sent.BasicAuth()
 	secrets := []string{token, password}

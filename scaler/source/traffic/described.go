@@ -116,9 +116,6 @@ func (d *described) namesOf(b route.Backend) []string {
 }
 
 func (d *described) keys(labels model.Metric) []string {
-	if d.ignores(labels) {
-		return nil
-	}
 	var keys []string
 	for _, m := range d.matches {
 		if m.fits(labels, &labeltemplate.Values{labeltemplate.Kind: strings.ToLower(m.kind.Kind)}) {
@@ -127,10 +124,6 @@ func (d *described) keys(labels model.Metric) []string {
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
-}
-
-func (d *described) ignores(labels model.Metric) bool {
-	return d.ignore != nil && d.ignore.MatchString(originalLabel(labels, d.Ignore.Label))
 }
 
 // claim is a backend whose names fit a row, and how they do.
@@ -176,16 +169,20 @@ func (d *described) routeKinds() []schema.GroupKind {
 
 func (d *described) ownerOf(ctx context.Context, s *subject, _ *result, r *row) (owner, error) {
 	keys := d.keys(r.labels)
-	switch {
-	case d.ignores(r.labels):
-		return nobody, nil
-	case len(keys) == 0:
-		return unknownForm, nil
-	}
-	return ownerIf(d.index.FindAny(ctx, s.Cluster, keys, func(b route.Backend) (bool, error) {
+	ignored := d.ignore != nil && d.ignore.MatchString(originalLabel(r.labels, d.Ignore.Label))
+	found, err := ownerIf(d.index.FindAny(ctx, s.Cluster, keys, func(b route.Backend) (bool, error) {
 		_, fits, err := d.claimOf(ctx, s, b, r)
 		return fits, err
 	}, d.kinds...))
+	switch {
+	case ignored && found == someObject:
+		return nobody, err // The controller's own Service can have a route's form, and proves nothing of the routes'.
+	case ignored:
+		return notKubernetes, err
+	case len(keys) == 0:
+		return unknownForm, err
+	}
+	return found, err
 }
 
 // findCollisions searches with the rows that the subject would have.

@@ -82,6 +82,7 @@ func TestShippedControllers(t *testing.T) {
 		{name: "Kong, merged rules", objects: kongRoute, series: kongRules, trigger: httpRoute + " rule=again", class: noData, says: "remove rule"},
 		{name: "Kong, by default", objects: kongIngress, series: []string{kong}, trigger: site, class: noData, says: "status_code_metrics"},
 		{name: "HAProxy", objects: ingress("haproxy.org/ingress-controller/haproxy"), series: []string{haproxy, "100" + byProxy + "shop_svc_web_http", "7" + byProxy + "shop_svc_web_admin"}, trigger: site, value: 100},
+		{name: "HAProxy, a Service named like its own", objects: []string{serviceYAML("shop/prometheus")}, series: []string{haproxy, "100" + byProxy + "shop_svc_prometheus_http"}, trigger: "object=Service/prometheus controller=haproxy", value: 100},
 		{name: "HAProxy 3.0", objects: ingress("haproxy.org/ingress-controller"), series: []string{haproxy, "100" + byProxy + "shop_web_http"}, trigger: site, value: 100},
 		{name: "HAProxy, a standalone backend", objects: append(ingress("haproxy.org/ingress-controller"), ingressYAML("shop/twin", "edge", "b.example/=web")), series: []string{haproxy, "100" + byProxy + "shop_site_svc_web_http", "7" + byProxy + "shop_svc_web_http"}, trigger: site, value: 100},
 		{name: "HAProxy's latency", objects: ingress("haproxy.org/ingress-controller"), series: []string{haproxy}, trigger: site + " measure=latency", class: fault.InvalidArgument, says: "measure: requests"},
