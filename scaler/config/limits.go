@@ -20,6 +20,7 @@ type Limits struct {
 	// MemoryPerNamespace bounds the bytes that are kept for one namespace's triggers.
 	MemoryPerNamespace  Bytes `yaml:"memoryPerNamespace"`
 	StreamsPerNamespace int   `yaml:"streamsPerNamespace"`
+	WatchesPerNamespace int   `yaml:"watchesPerNamespace"`
 }
 
 func defaultLimits() Limits {
@@ -36,5 +37,6 @@ func defaultLimits() Limits {
 
 		MemoryPerNamespace:  32 << 20,
 		StreamsPerNamespace: 5000,
+		WatchesPerNamespace: 100,
 	}
 }

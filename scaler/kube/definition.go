@@ -18,12 +18,7 @@ var definitionShape = Declare(Saved{}, func(d *kinds.Definition) *definition { r
 // Definition returns a kind's CustomResourceDefinition. It watches that one by
 // name, because a cluster's CRDs together can take hundreds of megabytes to list.
 func (r Reader) Definition(ctx context.Context, kind Kind) (*kinds.Definition, error) {
-	name := kind.QualifiedResource()
-	table, err := open[*definition](ctx, r, tableRequest{kinds.Definitions, definitionShape, name})
-	if err != nil {
-		return nil, err
-	}
-	found, err := table.Get("", name)
+	found, err := GetOne(ctx, r, Kind(kinds.Definitions), definitionShape, "", kind.QualifiedResource())
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,9 @@ import (
 // SeveralWorkloads is the reason of the fault that asks the user to pick one workload.
 const SeveralWorkloads fault.Reason = "SeveralWorkloads"
 
+// maxOwnerKinds bounds the kinds that one search looks up and watches. An owner reference may name any kind.
+const maxOwnerKinds = 64
+
 // Family is the ownership tree below one object.
 type Family struct {
 	root *Object
@@ -48,7 +51,10 @@ func (r Reader) Family(ctx context.Context, root *Object) (*Family, error) {
 	}
 	// The usual workloads are there in case they have no pods.
 	start := []schema.GroupKind{Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, ReplicaSets.GroupKind}
-	return r.findKinds(ctx, family, family.appendNew(start, pods.store.OwnerKinds(pods.waiter, root.Namespace)))
+	if start, err = appendOwnerKinds(family, start, pods); err != nil {
+		return nil, err
+	}
+	return r.findKinds(ctx, family, start)
 }
 
 // FamilyWithoutPods finds the kinds that lie between root and its Deployments, StatefulSets,
@@ -77,7 +83,9 @@ func (r Reader) findKinds(ctx context.Context, f *Family, between []schema.Group
 		switch {
 		case err == nil:
 			f.below, f.kinds = append(f.below, table), append(f.kinds, kind)
-			between = f.appendNew(between, table.store.OwnerKinds(table.waiter, f.root.Namespace))
+			if between, err = appendOwnerKinds(f, between, table); err != nil {
+				return nil, err
+			}
 		case fault.ClassOf(err) == fault.NotFound:
 		case f.needs(between[i], err):
 			return nil, err
@@ -119,7 +127,12 @@ func (f *Family) hide(err error) {
 	}
 }
 
-func (f *Family) appendNew(known, found []schema.GroupKind) []schema.GroupKind {
+// appendOwnerKinds adds the kinds that own a table's objects in the family's namespace.
+func appendOwnerKinds[R Record](f *Family, known []schema.GroupKind, table Table[R]) ([]schema.GroupKind, error) {
+	found, err := table.store.OwnerKinds(table.waiter, f.root.Namespace, maxOwnerKinds)
+	if err != nil {
+		return nil, err
+	}
 	for _, kind := range found {
 		skip := kinds.IsJob(kind) || kind == kinds.Secrets.GroupKind || kind == Pods.GroupKind ||
 			f.withoutPods && (kind.Group == "" || kind == ReplicaSets.GroupKind) // No operator's resource is of these.
@@ -127,7 +140,11 @@ func (f *Family) appendNew(known, found []schema.GroupKind) []schema.GroupKind {
 			known = append(known, kind)
 		}
 	}
-	return known
+	if max(len(found), len(known)) > maxOwnerKinds {
+		return nil, fault.OverLimit("the objects of namespace %s have owners of over %d kinds, too many to search for the children of %s: remove owner references, or name the workload itself",
+			f.root.Namespace, maxOwnerKinds, f.root)
+	}
+	return known, nil
 }
 
 // Hidden returns why a kind that may hold descendants could not be read, or nil.
@@ -183,15 +200,19 @@ func (r Reader) workloadsFrom(ctx context.Context, f *Family, top *Object) ([]*O
 		return !o.IsWorkload()
 	})
 	// A Deployment that only lends a Rollout its template is no second workload.
-	for _, rollout := range slices.Clone(workloads) {
+	lent := map[Reference]bool{}
+	for _, rollout := range workloads {
 		if rollout.Kind == RolloutKind && rollout.Ref != nil {
-			workloads = slices.DeleteFunc(workloads, func(o *Object) bool { return o.Reference() == *rollout.Ref })
+			lent[*rollout.Ref] = true
 		}
 	}
+	workloads = slices.DeleteFunc(workloads, func(o *Object) bool { return lent[o.Reference()] })
 	if len(workloads) == 0 {
 		return nil, f.hidden
 	}
-	slices.SortFunc(workloads, func(a, b *Object) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(workloads, func(a, b *Object) int {
+		return cmp.Or(cmp.Compare(a.Kind.Kind, b.Kind.Kind), cmp.Compare(a.Name, b.Name))
+	})
 	return workloads, nil
 }
 

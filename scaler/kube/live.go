@@ -15,6 +15,7 @@ import (
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/account"
 	"github.com/farscale/farscale/scaler/kube/internal/metricsapi"
+	"github.com/farscale/farscale/scaler/kube/internal/overload"
 	"github.com/farscale/farscale/scaler/kube/internal/watch"
 )
 
@@ -48,6 +49,7 @@ func NewLiveAs(ctx context.Context, as Account, cluster *rest.Config, cfg config
 	cluster.Timeout = 0
 	cluster.QPS = -1 // Our requests are bounded by kinds and intervals, and the API server queues them fairly.
 	cluster.WarningHandlerWithContext = rest.NoWarnings{}
+	cluster.Wrap(overload.Transport)
 	client, err := rest.HTTPClientFor(cluster)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
@@ -55,7 +57,7 @@ func NewLiveAs(ctx context.Context, as Account, cluster *rest.Config, cfg config
 	options := watch.Options{Account: as, Freshness: cfg.Freshness, Log: log}
 	l := &Live{
 		discovery: &watch.Discovery{Options: options, Reads: reads},
-		watches:   watch.NewSet(ctx, cluster, client, cfg.Limits.WatchedKinds, options),
+		watches:   watch.NewSet(ctx, cluster, client, cfg.Limits, options),
 	}
 	if l.discovery.Client, err = discovery.NewDiscoveryClientForConfigAndClient(cluster, client); err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
@@ -83,7 +85,7 @@ func (l *Live) kind(ctx context.Context, asker backend.Asker, name kinds.Name, o
 }
 
 func (l *Live) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
-	watched, err := l.watches.Store(ctx, asker.Waiter, request.kind, request.name, request.shape.stored())
+	watched, err := l.watches.Store(ctx, asker, request.kind, request.only, request.shape.stored())
 	return opened{store: watched}, err
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/cpa"
@@ -97,14 +99,11 @@ func (r Reader) Objects(ctx context.Context, kind Kind) (Table[*Object], error) 
 	if kind.GroupKind == Pods.GroupKind {
 		return Table[*Object]{}, fault.Invalid("a Pod is not a workload: name its owner, or use podSelector")
 	}
+	if kind.GroupKind == ConfigMaps.GroupKind {
+		return Open(ctx, r, kind, configMapOwnerShape)
+	}
 	if own := declared[kind.GroupKind]; own != nil {
-		// A Gateway, say, can own a Deployment. Its metadata is all that is needed, so it keeps its one watch.
-		found, err := r.openStore(ctx, tableRequest{kind: kinds.Kind(kind), shape: own})
-		if err != nil {
-			return Table[*Object]{}, err
-		}
-		found.store = own.asObjects(found.store, r.Asker.Waiter, kind.GroupKind)
-		return tableOf[*Object](r, kind.GroupKind, found), nil
+		return r.metadataOf(ctx, tableRequest{kind: kinds.Kind(kind), shape: own})
 	}
 	if shape := workloadShapes[kind.GroupKind]; shape != nil {
 		return Open(ctx, r, kind, shape)
@@ -116,6 +115,21 @@ func (r Reader) Objects(ctx context.Context, kind Kind) (Table[*Object], error) 
 	return Open(ctx, r, kind, objectShape(kind.GroupKind, paths))
 }
 
+// configMapOwnerShape is for the search of a family, which needs every ConfigMap but none of their data.
+var configMapOwnerShape = newShape("", func() Saved { return Saved{} },
+	func(*metav1.PartialObjectMetadata) *Object { return &Object{Kind: ConfigMaps.GroupKind} })
+
+// metadataOf opens a kind that has a record of its own. A Gateway, say, can own a
+// Deployment. Its metadata is all that is needed, so it keeps its one watch.
+func (r Reader) metadataOf(ctx context.Context, request tableRequest) (Table[*Object], error) {
+	found, err := r.openStore(ctx, request)
+	if err != nil {
+		return Table[*Object]{}, err
+	}
+	found.store = request.shape.asObjects(found.store, r.Asker.Waiter, request.kind.GroupKind)
+	return tableOf[*Object](ctx, r, request.kind.GroupKind, found), nil
+}
+
 // Rollouts opens the table of Rollouts. It is NotFound without Argo Rollouts, which does not speed up discovery.
 func (r Reader) Rollouts(ctx context.Context) (Table[*Object], error) {
 	kind, err := r.resolve(ctx, kinds.Name{Exact: RolloutKind}, true)
@@ -125,13 +139,18 @@ func (r Reader) Rollouts(ctx context.Context) (Table[*Object], error) {
 	return r.Objects(ctx, kind)
 }
 
-// Object returns the object that ref points to.
+// Object returns the object that ref points to. A ConfigMap is watched by its name.
 func (r Reader) Object(ctx context.Context, namespace string, ref Reference) (*Object, error) {
 	kind, err := r.Kind(ctx, ref.Kind)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := r.Objects(ctx, kind)
+	var objects Table[*Object]
+	if own := declared[ref.Kind]; own != nil && ref.Kind == ConfigMaps.GroupKind {
+		objects, err = r.metadataOf(ctx, tableRequest{kind: kinds.ConfigMaps, shape: own, only: types.NamespacedName{Namespace: namespace, Name: ref.Name}})
+	} else {
+		objects, err = r.Objects(ctx, kind)
+	}
 	if err != nil {
 		return nil, err
 	}

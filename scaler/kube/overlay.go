@@ -45,7 +45,7 @@ func (o *Overlay) open(ctx context.Context, asker backend.Asker, request tableRe
 		found.store, err = request.shape.stored().NewStore(request.kind), nil
 	}
 	if err == nil {
-		found.store, err = o.applied.AppliedTo(found.store, request.kind, request.name, request.shape.stored())
+		found.store, err = o.applied.AppliedTo(found.store, request.kind, request.only, request.shape.stored())
 	}
 	return found, err
 }

@@ -60,10 +60,12 @@ func metaOf(object metav1.Object) Meta {
 		Labels:    labelsOf(object.GetLabels()),
 		Deleting:  object.GetDeletionTimestamp() != nil,
 	}
+	seen := map[types.UID]bool{}
 	for _, ref := range object.GetOwnerReferences() {
-		if m.OwnedBy(ref.UID) {
+		if seen[ref.UID] {
 			continue // An owner that is listed twice must not count the object twice.
 		}
+		seen[ref.UID] = true
 		kind := schema.GroupKind{Group: intern(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group), Kind: intern(ref.Kind)}
 		m.Owners = append(m.Owners, Owner{kind, intern(ref.Name), types.UID(intern(string(ref.UID)))})
 	}

@@ -75,6 +75,8 @@ type Scope struct {
 	namespace string
 	grant     Grant
 	failure   atomic.Pointer[error]
+	// late is when the reading was first seen past its deadline.
+	late atomic.Pointer[time.Time]
 }
 
 // NewScope limits view to a namespace and a grant.
@@ -98,6 +100,26 @@ func (s *Scope) fail(err error) {
 	if s != nil && err != nil {
 		s.failure.CompareAndSwap(nil, new(err))
 	}
+}
+
+// grace lets a reading finish from memory after it has spent its time waiting for a first
+// read. Its own error then says what it waited for, and its other reads have started.
+const grace = 100 * time.Millisecond
+
+var errOverdue = fault.Down("the reading ran out of time: give it fewer objects or a shorter selector, or give farscale more CPU")
+
+func (s *Scope) overdue(ctx context.Context) bool {
+	if s == nil || ctx.Err() == nil {
+		return false
+	}
+	if s.late.Load() == nil {
+		s.late.Store(new(time.Now()))
+	}
+	if time.Since(*s.late.Load()) < grace {
+		return false
+	}
+	s.fail(errOverdue)
+	return true
 }
 
 func (s *Scope) check(exception Exception, kind schema.GroupKind, namespace, name string) error {
@@ -139,6 +161,12 @@ func (s *Scope) kind(ctx context.Context, asker backend.Asker, name kinds.Name, 
 }
 
 func (s *Scope) open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error) {
+	// Otherwise a trigger could start watches in a namespace that it may not read.
+	if only := request.only; only.Name != "" {
+		if err := s.check(request.exception, request.kind.GroupKind, only.Namespace, only.Name); err != nil {
+			return opened{}, err
+		}
+	}
 	found, err := s.view.open(ctx, asker, request)
 	if found.scope == nil { // A second Scope must not lift the first.
 		found.scope = s

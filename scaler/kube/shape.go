@@ -31,8 +31,12 @@ type anyShape interface {
 // returns. Shapes with the same variant, unless it is "", must make the same records.
 func newShape[W any, R Record](variant string, saved func() Saved, trim func(*W) R) *Shape[R] {
 	_, isAPIType := any((*W)(nil)).(interface{ Unmarshal([]byte) error })
+	_, isMetadata := any((*W)(nil)).(*metav1.PartialObjectMetadata)
 	decode := func(object metav1.Object) (record R, err error) {
 		defer fault.Recover(&err)
+		if undecoded, ok := object.(*store.Undecoded); ok {
+			return record, undecoded.Err
+		}
 		wire, decoded := any(object).(*W)
 		if !decoded {
 			wire = new(W)
@@ -45,7 +49,7 @@ func newShape[W any, R Record](variant string, saved func() Saved, trim func(*W)
 		return record, nil
 	}
 	return &Shape[R]{saves: saved, records: store.Shape[R]{
-		Variant: variant, Protobuf: isAPIType, KeysOf: keysOf[R],
+		Variant: variant, Protobuf: isAPIType, MetadataOnly: isMetadata, KeysOf: keysOf[R],
 		Trim: func(object metav1.Object) (R, error) {
 			record, err := decode(object)
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
@@ -17,7 +18,7 @@ import (
 // cluster-scoped object is "". Lists come in no particular order.
 //
 // Under a Scope, a list that was not granted is empty, and one that lacks an
-// unreadable object is short. Either fails the reading, through Scope.Err.
+// unreadable object, or comes past the deadline, is short. Each fails the reading, through Scope.Err.
 type Table[R Record] struct {
 	store     *store.Store[R]
 	kind      schema.GroupKind
@@ -25,11 +26,24 @@ type Table[R Record] struct {
 	exception Exception
 	scope     *Scope
 	trace     *tracedKind
+	// payer is the namespace that asks, and ctx has its reading's deadline.
+	payer string
+	ctx   context.Context //nolint:containedctx // A table lasts for one reading.
 }
 
 // Open returns the records of a kind, and starts watching it if nobody has yet.
 func Open[R Record](ctx context.Context, r Reader, kind Kind, shape *Shape[R]) (Table[R], error) {
 	return open[R](ctx, r, tableRequest{kind: kinds.Kind(kind), shape: shape})
+}
+
+// GetOne returns one record, and watches just that object. It is for a kind whose
+// objects are large, and of which triggers name few.
+func GetOne[R Record](ctx context.Context, r Reader, kind Kind, shape *Shape[R], namespace, name string) (record R, err error) {
+	table, err := open[R](ctx, r, tableRequest{kind: kinds.Kind(kind), shape: shape, only: types.NamespacedName{Namespace: namespace, Name: name}})
+	if err != nil {
+		return record, err
+	}
+	return table.Get(namespace, name)
 }
 
 // OpenKind is Open for a kind that is yet to be resolved. It is NotFound until the kind's CRD is installed.
@@ -59,10 +73,11 @@ func open[R Record](ctx context.Context, r Reader, request tableRequest) (Table[
 	if err != nil {
 		return Table[R]{}, err
 	}
-	return tableOf[R](r, request.kind.GroupKind, found), nil
+	return tableOf[R](ctx, r, request.kind.GroupKind, found), nil
 }
 
 func (r Reader) openStore(ctx context.Context, request tableRequest) (found opened, err error) {
+	request.exception = r.exception
 	if !r.Wait {
 		return r.open(ctx, r.Asker, request)
 	}
@@ -73,9 +88,9 @@ func (r Reader) openStore(ctx context.Context, request tableRequest) (found open
 	return found, err
 }
 
-func tableOf[R Record](r Reader, kind schema.GroupKind, found opened) Table[R] {
+func tableOf[R Record](ctx context.Context, r Reader, kind schema.GroupKind, found opened) Table[R] {
 	records := found.store.(*store.Store[R]) //nolint:forcetypeassert // The shape made this store.
-	return Table[R]{records, kind, r.Asker.Waiter, r.exception, found.scope, found.trace}
+	return Table[R]{records, kind, r.Asker.Waiter, r.exception, found.scope, found.trace, r.Asker.Namespace, ctx}
 }
 
 // Get returns one record, or NotFound.
@@ -102,7 +117,7 @@ func (t Table[R]) Select(namespace string, selector labels.Selector) []R {
 	if t.scope.check(t.exception, t.kind, namespace, AnyName) != nil {
 		return nil
 	}
-	return t.listed(t.store.Select(t.waiter, namespace, selector))
+	return t.listed(t.store.Select(t.waiter, store.Selection{Namespace: namespace, Selector: selector, Payer: t.payer}, t.Overdue))
 }
 
 // OwnedBy returns the records that name owner in an owner reference.
@@ -116,9 +131,16 @@ func (t Table[R]) OwnedBy(owner *Meta) []R {
 
 func (t Table[R]) listed(records []R, unreadable error) []R {
 	t.scope.fail(unreadable)
+	if t.Overdue() {
+		return nil
+	}
 	t.Note(records...)
 	return records
 }
+
+// Overdue reports that the reading must stop, because its deadline has passed. That
+// fails the reading. Lists call it, and so should any long loop over their records.
+func (t Table[R]) Overdue() bool { return t.scope.overdue(t.ctx) }
 
 // Note tells a snapshot to save records. Only those found through Index need it.
 func (t Table[R]) Note(records ...R) {
@@ -136,33 +158,27 @@ func Memo[R Record, V any](t Table[R], key string, derive func() V) V {
 	if t.trace != nil || t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
 		return derive() // A shared result would skip the trace, or pass on this reader's empty list.
 	}
-	value := shared(t, key, derive)
+	value := shared(t, store.Key{Text: key, Payer: t.payer}, derive)
 	t.scope.fail(t.store.Unreadable())
 	return value
 }
 
 // shared never passes on a result that was derived while something was withheld from its reading.
-func shared[R Record, V any](t Table[R], key string, derive func() V) V {
-	type result struct {
-		value V
-		whole bool
+func shared[R Record, V any](t Table[R], key store.Key, derive func() V) V {
+	if t.scope.Err() != nil {
+		return derive()
 	}
-	if scope := t.scope; scope.Err() == nil {
-		if r := store.Memo(t.store, t.waiter, key, func() result { return result{derive(), scope.Err() == nil} }); r.whole {
-			return r.value
-		}
-	}
-	return derive()
+	return store.Memo(t.store, t.waiter, key, func() (V, bool) { return derive(), t.scope.Err() == nil })
 }
 
 // Index is Memo for a look-up table, of which a reading uses only a few records.
 // It leaves out unreadable objects, so that one namespace's cannot fail all the
-// others. Pass the records that are used to Note.
+// others. Pass the records that are used to Note. No trigger's text may be part of key.
 func Index[R Record, V any](t Table[R], key string, index func(all []R) V) V {
 	if t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
 		return index(nil)
 	}
-	return shared(t, key, func() V {
+	return shared(t, store.Key{Text: key}, func() V {
 		all, _ := t.store.All(nil)
 		return index(all)
 	})

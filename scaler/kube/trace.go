@@ -109,8 +109,8 @@ func (t *Trace) fallBack(ctx context.Context, request tableRequest) (store.Any, 
 		name  string
 		shape store.ShapeKey
 	}
-	once, _ := t.fallbacks.LoadOrStore(key{request.kind.GroupKind, request.name, request.shape.stored().Key()}, sync.OnceValues(func() (store.Any, error) {
-		objects, err := t.Fallback(ctx, Kind(request.kind), request.name)
+	once, _ := t.fallbacks.LoadOrStore(key{request.kind.GroupKind, request.only.Name, request.shape.stored().Key()}, sync.OnceValues(func() (store.Any, error) {
+		objects, err := t.Fallback(ctx, Kind(request.kind), request.only.Name)
 		listed := request.shape.stored().NewStore(request.kind)
 		for _, object := range objects {
 			listed.Put(object)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
@@ -36,8 +37,9 @@ type View interface {
 type tableRequest struct {
 	kind  kinds.Kind
 	shape anyShape
-	// name, if set, says that only the objects of this name will be read.
-	name string
+	// only, if it has a name, is the one object that will be read.
+	only      types.NamespacedName
+	exception Exception
 }
 
 // opened is a kind's records. A Scope or a Trace on the way adds itself, to hear of each look-up.

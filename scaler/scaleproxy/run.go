@@ -147,7 +147,7 @@ func addController(ctx context.Context, mgr manager.Manager, options Options, me
 func newReconciler(ctx context.Context, mgr manager.Manager, options Options, metrics *metrics) (*reconciler, error) {
 	cfg := config.Default()
 	cfg.Freshness.Idle = cmp.Or(options.WatchIdle, cfg.Freshness.Idle)
-	cfg.Limits.WatchedKinds = math.MaxInt // The controller's RBAC rules are the limit.
+	cfg.Limits.WatchedKinds, cfg.Limits.WatchesPerNamespace = math.MaxInt, math.MaxInt // The controller's RBAC rules are the limit.
 	// Targets and workloads stay out of the manager's cache, where one missing or forbidden kind would block the rest.
 	live, err := kube.NewLiveAs(ctx, kube.ProxyControllerAccount, mgr.GetConfig(), cfg, backend.NewReader(ctx, cfg.Freshness, cfg.Limits), options.Log)
 	if err != nil {

@@ -61,7 +61,7 @@ func TestAKindHasOneWatch(t *testing.T) {
 	}
 	cluster.Eventually(t, func() error {
 		open := r.openWatches()
-		for _, want := range []string{"configmaps", "services", "deployments", "pods", "scaledobjects", "pools", "customresourcedefinitions metadata.name=pools." + r.group()} {
+		for _, want := range []string{"configmaps metadata.name=rule", "services", "deployments", "pods", "scaledobjects", "pools", "customresourcedefinitions metadata.name=pools." + r.group()} {
 			if !slices.Contains(open, want) {
 				return fmt.Errorf("the open watches %q lack %q", open, want)
 			}

@@ -89,16 +89,19 @@ func (w *Workloads) Desired() (count int64, found bool) {
 
 // EachPod visits each of the workloads' pods once.
 func (w *Workloads) EachPod(pods kube.Table[*kube.Pod], visit func(Pod)) {
-	var owners []*kube.Object
+	shared := map[*kube.Pod]bool{}
 	for _, workload := range w.All {
 		w.family.Walk(workload, func(owner *kube.Object) bool {
 			for _, pod := range pods.OwnedBy(&owner.Meta) {
 				// A pod with two owners in the family counts under the first.
-				if len(pod.Owners) == 1 || !slices.ContainsFunc(owners, func(o *kube.Object) bool { return pod.OwnedBy(o.UID) }) {
-					visit(Pod{pod, owner, workload.IsPreview(owner, pod)})
+				if shared[pod] {
+					continue
 				}
+				if len(pod.Owners) > 1 {
+					shared[pod] = true
+				}
+				visit(Pod{pod, owner, workload.IsPreview(owner, pod)})
 			}
-			owners = append(owners, owner)
 			// An operator's resource may run pods itself. What it owns besides is another workload.
 			return workload.IsWorkload()
 		})
@@ -115,7 +118,9 @@ func (w *Workloads) AreShards(pods kube.Table[*kube.Pod]) bool {
 		return false
 	}
 	selector, covered := w.Selector(), true
-	w.EachPod(pods, func(pod Pod) { covered = covered && (pod.Deleting || pod.Finished || selector.Matches(pod.Labels)) })
+	w.EachPod(pods, func(pod Pod) {
+		covered = covered && !pods.Overdue() && (pod.Deleting || pod.Finished || selector.Matches(pod.Labels))
+	})
 	return covered
 }
 

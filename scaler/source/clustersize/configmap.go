@@ -32,11 +32,7 @@ func saveRule(kept, whole *unstructured.Unstructured, _ kube.Saving) bool {
 }
 
 func configuredRule(ctx context.Context, request *source.Request, name string) (*cpa.Rule, error) {
-	configMaps, err := kube.Open(ctx, request.Cluster, kube.ConfigMaps, configMapShape)
-	if err != nil {
-		return nil, err
-	}
-	cm, err := configMaps.Get(request.Namespace, name)
+	cm, err := kube.GetOne(ctx, request.Cluster, kube.ConfigMaps, configMapShape, request.Namespace, name)
 	if err != nil {
 		return nil, err
 	}

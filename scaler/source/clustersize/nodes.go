@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -107,6 +108,15 @@ type nodeCount struct {
 	all, selected, lost int
 }
 
+// memoKey is equal for filters that count the same nodes.
+func (f filter) memoKey() string {
+	key := strconv.FormatBool(f.includeCordoned) + strconv.FormatBool(f.includeNotReady) + f.key
+	if f.placement != nil {
+		key += f.placement.Key
+	}
+	return key
+}
+
 // measure counts the nodes. Triggers with equal filters share the result until a node changes.
 func (f filter) measure(ctx context.Context, request *source.Request) (nodeCount, error) {
 	nodes, err := kube.Open(ctx, request.Cluster, kube.Nodes, nodeShape)
@@ -115,15 +125,11 @@ func (f filter) measure(ctx context.Context, request *source.Request) (nodeCount
 	}
 	var c nodeCount
 	if request.Evidence != nil {
-		c = f.count(nodes.All(), request.Evidence)
+		c = f.count(nodes, request.Evidence)
 		request.Evidence.Readf("the cluster's %d nodes", c.all)
 		request.Evidence.Stepf("counted %d nodes with %s allocatable cores", c.nodes, source.Number(c.cores()))
 	} else {
-		key := fmt.Sprint(f.includeCordoned, f.includeNotReady, f.key)
-		if f.placement != nil {
-			key += f.placement.Key
-		}
-		c = kube.Memo(nodes, key, func() nodeCount { return f.count(nodes.All(), nil) })
+		c = kube.Memo(nodes, f.memoKey(), func() nodeCount { return f.count(nodes, nil) })
 	}
 
 	if c.all == 0 && request.Cluster.Recorded() {
@@ -141,10 +147,14 @@ func (c nodeCount) outage() error {
 		"to count them, set includeNotReady; if they are switched off on purpose, set excludeTaints: %s", c.lost, c.selected, corev1.TaintNodeUnreachable)
 }
 
-func (f filter) count(nodes []*node, evidence *source.Evidence) nodeCount {
+func (f filter) count(table kube.Table[*node], evidence *source.Evidence) nodeCount {
+	nodes := table.All()
 	c := nodeCount{all: len(nodes)}
 	fits := nodeMatcher(f.placement)
 	for _, n := range nodes {
+		if table.Overdue() {
+			break
+		}
 		reason := f.unselected(n, fits)
 		if reason == "" {
 			c.selected++

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"slices"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/target"
@@ -43,6 +42,9 @@ func (t *trigger) gather(ctx context.Context, request *source.Request, s *subjec
 	}
 	g := &group{table: table}
 	consider := func(pod target.Pod) {
+		if table.Overdue() {
+			return
+		}
 		if reason := t.exclusion(pod); reason != "" {
 			request.Evidence.LeaveOut(pod.Name, reason)
 		} else {
@@ -76,8 +78,12 @@ func (t *trigger) checkHidden(ctx context.Context, request *source.Request, s *s
 	if err != nil {
 		return err
 	}
+	reached := make(map[*kube.Pod]bool, len(g.pods))
+	for _, pod := range g.pods {
+		reached[pod.Pod] = true
+	}
 	for _, pod := range table.Select(request.Namespace, selector) {
-		if t.exclusion(target.Pod{Pod: pod}) == "" && !slices.ContainsFunc(g.pods, func(reached target.Pod) bool { return reached.Pod == pod }) {
+		if !reached[pod] && !table.Overdue() && t.exclusion(target.Pod{Pod: pod}) == "" {
 			return s.workloads.Hidden()
 		}
 	}

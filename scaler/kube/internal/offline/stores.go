@@ -3,6 +3,7 @@ package offline
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
@@ -13,7 +14,7 @@ type storeKey struct {
 	resource schema.GroupVersionResource
 	shape    store.ShapeKey
 	// These are set for a store that also holds the cluster's objects.
-	name    string
+	only    types.NamespacedName
 	applied bool
 }
 
@@ -29,8 +30,8 @@ func (m *Manifests) Store(kind kinds.Kind, shape store.AnyShape) (store.Any, err
 
 // AppliedTo returns a kind's store as it would be with the manifests applied.
 // It copies base when the kind is first read, and does not follow its later changes.
-// A name says that base holds only the objects of that name.
-func (m *Manifests) AppliedTo(base store.Any, kind kinds.Kind, name string, shape store.AnyShape) (store.Any, error) {
+// If only has a name, base holds just that object.
+func (m *Manifests) AppliedTo(base store.Any, kind kinds.Kind, only types.NamespacedName, shape store.AnyShape) (store.Any, error) {
 	if len(m.objects[kind.GroupKind]) == 0 {
 		return base, nil
 	}
@@ -38,7 +39,7 @@ func (m *Manifests) AppliedTo(base store.Any, kind kinds.Kind, name string, shap
 	if err := m.alone(kind, shape).Unreadable(); err != nil {
 		return nil, err
 	}
-	return m.once(storeKey{kind.GroupVersionResource(), shape.Key(), name, true}, func() store.Any {
+	return m.once(storeKey{kind.GroupVersionResource(), shape.Key(), only, true}, func() store.Any {
 		var applied []*unstructured.Unstructured
 		for _, object := range m.objects[kind.GroupKind] {
 			if applied = append(applied, object.DeepCopy()); !kind.Namespaced {

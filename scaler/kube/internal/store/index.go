@@ -1,8 +1,6 @@
 package store
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,16 +11,20 @@ import (
 // contents is the records of one kind, with their indexes.
 type contents[R comparable] struct {
 	namespaces map[string]*partition[R]
-	broken     map[types.NamespacedName]unreadable[R]
 	keysOf     func(R) Keys
-	count      int
+	// count includes the records of unreadable objects.
+	count, unreadable int
 }
 
-// unreadable is an object that did not decode, with the reason. Its record has only its metadata.
-type unreadable[R comparable] struct {
-	Keys
+// entry is what is kept of one object.
+type entry[R comparable] struct {
 	record R
-	err    error
+	// err is why the object is unreadable. The record then has only its metadata.
+	err error
+	// nameOnly says that the labels and owners were dropped too, so the object may belong in any list.
+	nameOnly bool
+	// excess is the record's bytes past ordinarySize.
+	excess int
 }
 
 // partition is one namespace's records. Owners never reach across namespaces.
@@ -31,12 +33,19 @@ type partition[R comparable] struct {
 	byOwner    map[types.UID][]R
 	byLabels   map[labels.Labels][]R
 	ownerKinds map[schema.GroupKind]int
+	// ownerKindChanges counts the times that ownerKinds has gained or lost a key.
+	ownerKindChanges int
 	// selections holds the keys of byLabels that each selector matches.
 	selections *memos
+
+	// Few records are in these.
+	unreadable, nameOnly map[R]error
+	excess               map[R]int
+	totalExcess          int
 }
 
 func newContents[R comparable](keysOf func(R) Keys) contents[R] {
-	return contents[R]{namespaces: map[string]*partition[R]{}, broken: map[types.NamespacedName]unreadable[R]{}, keysOf: keysOf}
+	return contents[R]{namespaces: map[string]*partition[R]{}, keysOf: keysOf}
 }
 
 // in returns a namespace's records, to read.
@@ -47,92 +56,144 @@ func (c *contents[R]) in(namespace string) partition[R] {
 	return partition[R]{}
 }
 
-func (c *contents[R]) get(namespace, name string) (R, bool) {
-	record, found := c.in(namespace).byName[name]
-	return record, found
+func (c *contents[R]) get(namespace, name string) (e entry[R], found bool) {
+	if p := c.namespaces[namespace]; p != nil {
+		if record, found := p.byName[name]; found {
+			return p.entryOf(record), true
+		}
+	}
+	return e, false
 }
 
-// ownerKindsIn includes the owners of unreadable objects, so that a search for an object's pods comes upon them.
-func (c *contents[R]) ownerKindsIn(namespace string) []schema.GroupKind {
-	kinds := slices.Collect(maps.Keys(c.in(namespace).ownerKinds))
-	for at, object := range c.broken {
-		for _, owner := range object.Owners {
-			if at.Namespace == namespace && !slices.Contains(kinds, owner.Kind) {
-				kinds = append(kinds, owner.Kind)
+func (p *partition[R]) entryOf(record R) entry[R] {
+	return entry[R]{record, p.unreadable[record], p.nameOnly[record] != nil, p.excess[record]}
+}
+
+// entries visits every object, readable or not.
+func (c *contents[R]) entries(yield func(entry[R]) bool) {
+	for _, p := range c.namespaces {
+		for _, record := range p.byName {
+			if !yield(p.entryOf(record)) {
+				return
 			}
 		}
 	}
-	slices.SortFunc(kinds, func(a, b schema.GroupKind) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind))
-	})
-	return kinds
 }
 
-// ownersOf returns the owners of an object, readable or not.
-func (c *contents[R]) ownersOf(namespace, name string) []Owner {
-	if record, found := c.get(namespace, name); found {
-		return c.keysOf(record).Owners
-	}
-	return c.broken[types.NamespacedName{Namespace: namespace, Name: name}].Owners
-}
-
-// add stores a new record, or the reason why the object has none.
-func (c *contents[R]) add(record R, err error) {
-	m := c.keysOf(record)
-	if err != nil {
-		c.broken[types.NamespacedName{Namespace: m.Namespace, Name: m.Name}] = unreadable[R]{m, record, err}
-		return
-	}
+// put stores an entry in the place of any of its name.
+func (c *contents[R]) put(e entry[R]) {
+	m := c.keysOf(e.record)
 	p := c.namespaces[m.Namespace]
 	if p == nil {
-		p = &partition[R]{map[string]R{}, map[types.UID][]R{}, map[labels.Labels][]R{}, map[schema.GroupKind]int{}, nil}
+		p = &partition[R]{
+			byName: map[string]R{}, byOwner: map[types.UID][]R{}, byLabels: map[labels.Labels][]R{}, ownerKinds: map[schema.GroupKind]int{},
+		}
 		c.namespaces[m.Namespace] = p
 	}
+	// The new record goes in first, so that an edit does not look like a new label set or kind of owner.
 	c.count++
-	p.byName[m.Name] = record
-	if p.byLabels[m.Labels] = append(p.byLabels[m.Labels], record); len(p.byLabels[m.Labels]) == 1 {
+	if p.byLabels[m.Labels] = append(p.byLabels[m.Labels], e.record); len(p.byLabels[m.Labels]) == 1 {
 		p.selections = &memos{} // Only a new label set needs this: one that has gone selects nothing.
 	}
 	for _, owner := range m.Owners {
-		p.byOwner[owner.UID] = append(p.byOwner[owner.UID], record)
-		p.ownerKinds[owner.Kind]++
+		p.byOwner[owner.UID] = append(p.byOwner[owner.UID], e.record)
+		if p.ownerKinds[owner.Kind]++; p.ownerKinds[owner.Kind] == 1 {
+			p.ownerKindChanges++
+		}
 	}
+	if old, found := p.byName[m.Name]; found {
+		c.unindex(p, old)
+	}
+	p.byName[m.Name] = e.record
+
+	if e.err != nil {
+		c.unreadable++
+		set(&p.unreadable, e.record, e.err)
+	}
+	if e.nameOnly {
+		set(&p.nameOnly, e.record, e.err)
+	}
+	if e.excess > 0 {
+		p.totalExcess += e.excess
+		set(&p.excess, e.record, e.excess)
+	}
+}
+
+func set[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 func (c *contents[R]) drop(namespace, name string) {
-	delete(c.broken, types.NamespacedName{Namespace: namespace, Name: name})
-	record, found := c.get(namespace, name)
-	if !found {
-		return
-	}
-	m, p := c.keysOf(record), c.namespaces[namespace]
-	c.count--
-	delete(p.byName, name)
-	unindex(p.byLabels, m.Labels, record)
-	for _, owner := range m.Owners {
-		unindex(p.byOwner, owner.UID, record)
-		if p.ownerKinds[owner.Kind]--; p.ownerKinds[owner.Kind] == 0 {
-			delete(p.ownerKinds, owner.Kind)
+	if old, found := c.get(namespace, name); found {
+		p := c.namespaces[namespace]
+		c.unindex(p, old.record)
+		if delete(p.byName, name); len(p.byName) == 0 {
+			delete(c.namespaces, namespace)
 		}
-	}
-	if len(p.byName) == 0 {
-		delete(c.namespaces, namespace)
 	}
 }
 
-func unindex[K, R comparable](index map[K][]R, key K, record R) {
+func (c *contents[R]) unindex(p *partition[R], record R) {
+	m := c.keysOf(record)
+	c.count--
+	remove(p.byLabels, m.Labels, record)
+	for _, owner := range m.Owners {
+		remove(p.byOwner, owner.UID, record)
+		if p.ownerKinds[owner.Kind]--; p.ownerKinds[owner.Kind] == 0 {
+			delete(p.ownerKinds, owner.Kind)
+			p.ownerKindChanges++
+		}
+	}
+	if p.unreadable[record] != nil {
+		c.unreadable--
+	}
+	p.totalExcess -= p.excess[record]
+	delete(p.unreadable, record)
+	delete(p.nameOnly, record)
+	delete(p.excess, record)
+}
+
+func remove[K, R comparable](index map[K][]R, key K, record R) {
 	at := slices.Index(index[key], record)
 	if index[key] = slices.Delete(index[key], at, at+1); len(index[key]) == 0 {
 		delete(index, key)
 	}
 }
 
-// firstUnreadable returns the fault of some matching object that has no record, or nil.
-func (c *contents[R]) firstUnreadable(matches func(Keys) bool) error {
-	for _, object := range c.broken {
-		if matches(object.Keys) {
-			return object.err
+// readable takes the unreadable objects out of a list. It returns the fault of one of
+// them, or of an object that may belong in the list.
+func (p *partition[R]) readable(records []R) (_ []R, err error) {
+	if len(p.unreadable) == 0 {
+		return records, nil
+	}
+	err = anyOf(p.nameOnly)
+	records = slices.DeleteFunc(records, func(record R) bool {
+		if err == nil {
+			err = p.unreadable[record]
 		}
+		return p.unreadable[record] != nil
+	})
+	return records, err
+}
+
+func (c *contents[R]) anyUnreadable() error {
+	if c.unreadable == 0 {
+		return nil
+	}
+	for _, p := range c.namespaces {
+		if err := anyOf(p.unreadable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func anyOf[R comparable](faults map[R]error) error {
+	for _, err := range faults {
+		return err
 	}
 	return nil
 }

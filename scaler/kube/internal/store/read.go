@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -22,15 +23,15 @@ func (s *Store[R]) look(waiter *wake.Waiter, at topic) {
 }
 
 // Get returns one record, or NotFound.
-func (s *Store[R]) Get(waiter *wake.Waiter, namespace, name string) (R, error) {
+func (s *Store[R]) Get(waiter *wake.Waiter, namespace, name string) (record R, err error) {
 	s.look(waiter, topic{scopeObject, namespace, name})
 	defer s.mu.RUnlock()
-	record, found := s.get(namespace, name)
-	if found {
-		return record, nil
+	e, found := s.get(namespace, name)
+	if found && e.err == nil {
+		return e.record, nil
 	}
-	if object, broken := s.broken[types.NamespacedName{Namespace: namespace, Name: name}]; broken {
-		return record, object.err
+	if found {
+		return record, e.err
 	}
 	if namespace == "" {
 		return record, fault.Missing("%s %s does not exist: create it, or correct the name", s.kind.Kind, fault.Quote(name))
@@ -43,43 +44,104 @@ func (s *Store[R]) All(waiter *wake.Waiter) ([]R, error) {
 	s.look(waiter, topic{scope: scopeKind})
 	defer s.mu.RUnlock()
 	records := make([]R, 0, s.count)
-	for _, p := range s.namespaces {
-		records = slices.AppendSeq(records, maps.Values(p.byName))
-	}
-	return records, s.firstUnreadable(func(Keys) bool { return true })
-}
-
-// Select returns a namespace's records that match selector. It tests the
-// namespace's distinct label sets, and again only once those have changed.
-func (s *Store[R]) Select(waiter *wake.Waiter, namespace string, selector labels.Selector) ([]R, error) {
-	s.look(waiter, topic{scopeNamespace, namespace, ""})
-	defer s.mu.RUnlock()
-	var records []R
-	if p := s.namespaces[namespace]; p != nil {
-		for _, set := range remember(p.selections, selector.String(), func() []labels.Labels {
-			return slices.Clone(slices.DeleteFunc(slices.Collect(maps.Keys(p.byLabels)), func(set labels.Labels) bool { return !selector.Matches(set) }))
-		}) {
-			records = append(records, p.byLabels[set]...)
+	for e := range s.entries {
+		if e.err == nil {
+			records = append(records, e.record)
 		}
 	}
-	return records, s.firstUnreadable(func(m Keys) bool { return m.Namespace == namespace && selector.Matches(m.Labels) })
+	return records, s.anyUnreadable()
+}
+
+// Selection asks for a namespace's records by their labels.
+type Selection struct {
+	Namespace string
+	Selector  labels.Selector
+	// Payer is the namespace that asks.
+	Payer string
+}
+
+// Select returns the records that match. It tests the namespace's distinct label
+// sets, and again only once those have changed. Once overdue returns true, the list is cut short.
+func (s *Store[R]) Select(waiter *wake.Waiter, q Selection, overdue func() bool) ([]R, error) {
+	s.look(waiter, topic{scopeNamespace, q.Namespace, ""})
+	selections := s.in(q.Namespace).selections
+	s.mu.RUnlock()
+	if selections == nil {
+		return nil, nil
+	}
+	// Matching can take long, so it runs without the lock, for which every namespace would wait.
+	sets := remember(selections, Key{q.Selector.String(), q.Payer}, func() ([]labels.Labels, int, bool) {
+		s.mu.RLock()
+		all := slices.Collect(maps.Keys(s.in(q.Namespace).byLabels))
+		s.mu.RUnlock()
+		sets, whole := q.matching(all, overdue)
+		return sets, cap(sets) * bytesPerInterface, whole
+	})
+
+	s.mu.RLock()
+	p := s.in(q.Namespace)
+	if p.selections == selections {
+		defer s.mu.RUnlock()
+	} else {
+		// A label set has appeared meanwhile. A copy cannot change again, so no pod is missed.
+		p = p.copyLabels()
+		s.mu.RUnlock()
+		sets, _ = q.matching(slices.Collect(maps.Keys(p.byLabels)), overdue)
+	}
+	var records []R
+	for _, set := range sets {
+		records = append(records, p.byLabels[set]...)
+	}
+	return p.readable(records)
+}
+
+func (p *partition[R]) copyLabels() partition[R] {
+	copied := partition[R]{byLabels: maps.Clone(p.byLabels), unreadable: maps.Clone(p.unreadable), nameOnly: maps.Clone(p.nameOnly)}
+	for set, records := range copied.byLabels {
+		copied.byLabels[set] = slices.Clone(records)
+	}
+	return copied
+}
+
+func (q Selection) matching(sets []labels.Labels, overdue func() bool) (matched []labels.Labels, whole bool) {
+	for _, set := range sets {
+		if overdue() {
+			return nil, false
+		}
+		if q.Selector.Matches(set) {
+			matched = append(matched, set)
+		}
+	}
+	return matched, true
 }
 
 // OwnedBy returns the records that name owner in an owner reference.
 func (s *Store[R]) OwnedBy(waiter *wake.Waiter, namespace string, owner types.UID) ([]R, error) {
+	s.changes.Add(topic{scopeNameOnly, namespace, ""}, waiter)
 	s.look(waiter, topic{scopeOwner, namespace, string(owner)})
 	defer s.mu.RUnlock()
-	return slices.Clone(s.in(namespace).byOwner[owner]),
-		s.firstUnreadable(func(m Keys) bool {
-			return m.Namespace == namespace && slices.ContainsFunc(m.Owners, func(o Owner) bool { return o.UID == owner })
-		})
+	p := s.in(namespace)
+	return p.readable(slices.Clone(p.byOwner[owner]))
 }
 
-// OwnerKinds returns the kinds that own any of a namespace's records.
-func (s *Store[R]) OwnerKinds(waiter *wake.Waiter, namespace string) []schema.GroupKind {
+// OwnerKinds returns the kinds that own any of a namespace's objects, readable or not,
+// in order. Of more than limit kinds, it returns only one more.
+func (s *Store[R]) OwnerKinds(waiter *wake.Waiter, namespace string, limit int) ([]schema.GroupKind, error) {
+	s.changes.Add(topic{scopeNameOnly, namespace, ""}, waiter)
 	s.look(waiter, topic{scopeOwnerKinds, namespace, ""})
-	defer s.mu.RUnlock()
-	return s.ownerKindsIn(namespace)
+	p := s.in(namespace)
+	var found []schema.GroupKind
+	for kind := range p.ownerKinds {
+		if found = append(found, kind); len(found) > limit {
+			break
+		}
+	}
+	err := anyOf(p.nameOnly)
+	s.mu.RUnlock()
+	slices.SortFunc(found, func(a, b schema.GroupKind) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind))
+	})
+	return found, err
 }
 
 // SizeOf returns the number of a namespace's records.

@@ -25,11 +25,13 @@ type Owner struct {
 
 // Shape makes the records of a kind's objects.
 type Shape[R comparable] struct {
-	// Trim returns a record that has its keys, even with an error.
+	// Trim returns a record that has its keys, even with an error. It must take an Undecoded.
 	Trim   func(metav1.Object) (R, error)
 	KeysOf func(R) Keys
 	// Protobuf says that Trim takes Kubernetes' own Go types.
 	Protobuf bool
+	// MetadataOnly says that Trim takes a PartialObjectMetadata, so the API server need send no more.
+	MetadataOnly bool
 	// Variant, unless it is "", is equal for shapes that make the same records.
 	Variant string
 }
@@ -39,6 +41,8 @@ type AnyShape interface {
 	NewStore(kinds.Kind) Any
 	// Typed reports whether the shape decodes Kubernetes' own Go types, which can come as protobuf.
 	Typed() bool
+	// Partial reports whether the shape needs only metadata.
+	Partial() bool
 	// Key is equal for shapes that can share a store.
 	Key() ShapeKey
 }
@@ -54,6 +58,9 @@ func (s *Shape[R]) NewStore(kind kinds.Kind) Any { return New(kind, s) }
 
 // Typed implements AnyShape.
 func (s *Shape[R]) Typed() bool { return s.Protobuf }
+
+// Partial implements AnyShape.
+func (s *Shape[R]) Partial() bool { return s.MetadataOnly }
 
 // Key implements AnyShape.
 func (s *Shape[R]) Key() ShapeKey {

@@ -3,16 +3,12 @@
 package store
 
 import (
-	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/wake"
 )
@@ -28,6 +24,10 @@ type Any interface {
 	// Unreadable returns the fault of some object that did not decode, or nil.
 	Unreadable() error
 	Size() int
+	// SetShare bounds the bytes of each namespace's large records. Call it on a new store.
+	SetShare(bytes int)
+	// Sweep drops the memos that nobody has asked for since the last sweep.
+	Sweep()
 
 	// Await signs waiter up for WakeAll, and Awaited reports whether anyone is signed up for anything.
 	Await(waiter *wake.Waiter)
@@ -49,6 +49,7 @@ const (
 	scopeKind
 	scopeNamespace
 	scopeOwnerKinds
+	scopeNameOnly // The objects whose owners are not known.
 	scopeOwner
 	scopeObject
 )
@@ -57,6 +58,7 @@ const (
 type Store[R comparable] struct {
 	kind    kinds.Kind
 	shape   *Shape[R]
+	share   int // Zero is no bound.
 	changes wake.Topics[topic]
 
 	mu sync.RWMutex
@@ -89,69 +91,69 @@ func (s *Store[R]) Size() int {
 func (s *Store[R]) Unreadable() error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.firstUnreadable(func(Keys) bool { return true })
+	return s.anyUnreadable()
 }
 
-// trim returns the stored record itself when nothing that we keep has changed. So a
-// node's heartbeat wakes nobody, and a relist does not double the heap.
-func (s *Store[R]) trim(object metav1.Object) (record R, changed bool, err error) {
-	record, err = s.shape.Trim(object)
-	if err != nil {
-		return record, true, fmt.Errorf("%s %s cannot be read: %w", s.kind.Kind, fault.Quote(object.GetName()), err)
-	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if stored, found := s.get(object.GetNamespace(), object.GetName()); found && reflect.DeepEqual(stored, record) {
-		return stored, false, nil
-	}
-	return record, true, nil
-}
+// SetShare implements Any.
+func (s *Store[R]) SetShare(bytes int) { s.share = bytes }
 
 // Put implements Any.
 func (s *Store[R]) Put(object metav1.Object) {
-	if record, changed, err := s.trim(object); changed {
-		s.change(object, func() { s.add(record, err) })
+	s.mu.RLock()
+	used := s.excessBeside(object)
+	s.mu.RUnlock()
+	if e, changed := s.trim(object, used); changed {
+		s.change(object, func() { s.put(e) })
 	}
 }
 
 // Remove implements Any.
-func (s *Store[R]) Remove(object metav1.Object) { s.change(object, func() {}) }
+func (s *Store[R]) Remove(object metav1.Object) {
+	s.change(object, func() { s.drop(object.GetNamespace(), object.GetName()) })
+}
 
-// change drops an object's record, lets insert add another, and wakes whoever
-// read either.
-func (s *Store[R]) change(object metav1.Object, insert func()) {
+// change lets write replace or drop an object's record, and wakes whoever read either.
+func (s *Store[R]) change(object metav1.Object, write func()) {
 	namespace, name := object.GetNamespace(), object.GetName()
-	touched := []topic{{scope: scopeKind}, {scopeNamespace, namespace, ""}, {scopeObject, namespace, name}}
-	touchOwners := func() {
-		for _, owner := range s.ownersOf(namespace, name) {
-			touched = append(touched, topic{scopeOwner, namespace, string(owner.UID)})
-		}
-	}
-
 	s.mu.Lock()
-	kindsBefore := s.ownerKindsIn(namespace)
-	touchOwners()
-	s.drop(namespace, name)
-	insert()
-	touchOwners()
-	if !slices.Equal(kindsBefore, s.ownerKindsIn(namespace)) {
-		touched = append(touched, topic{scopeOwnerKinds, namespace, ""})
-	}
+	before, existed := s.get(namespace, name)
+	kindChanges := s.in(namespace).ownerKindChanges
+	write()
+	after, exists := s.get(namespace, name)
+	kindsChanged := kindChanges != s.in(namespace).ownerKindChanges
 	s.memos = &memos{}
 	s.mu.Unlock()
 
-	for _, t := range touched {
-		s.changes.Notify(t)
+	s.changes.Notify(topic{scope: scopeKind})
+	s.changes.Notify(topic{scopeNamespace, namespace, ""})
+	s.changes.Notify(topic{scopeObject, namespace, name})
+	if kindsChanged {
+		s.changes.Notify(topic{scopeOwnerKinds, namespace, ""})
+	}
+	if before.nameOnly != after.nameOnly {
+		s.changes.Notify(topic{scopeNameOnly, namespace, ""})
+	}
+	if existed {
+		s.notifyOwners(before.record)
+	}
+	if exists {
+		s.notifyOwners(after.record)
+	}
+}
+
+func (s *Store[R]) notifyOwners(record R) {
+	keys := s.shape.KeysOf(record)
+	for _, owner := range keys.Owners {
+		s.changes.Notify(topic{scopeOwner, keys.Namespace, string(owner.UID)})
 	}
 }
 
 // Replace implements Any.
 func (s *Store[R]) Replace(list func(add func(metav1.Object)) error) error {
-	next := newContents(s.keysOf)
+	next := newContents(s.shape.KeysOf)
 	err := list(func(object metav1.Object) {
-		record, _, err := s.trim(object)
-		next.drop(object.GetNamespace(), object.GetName())
-		next.add(record, err)
+		e, _ := s.trim(object, next.excessBeside(object))
+		next.put(e)
 	})
 	if err != nil {
 		return err
@@ -165,18 +167,19 @@ func (s *Store[R]) Replace(list func(add func(metav1.Object)) error) error {
 // With implements Any.
 func (s *Store[R]) With(objects []*unstructured.Unstructured, replaces func(*unstructured.Unstructured) bool) Any {
 	merged := New(s.kind, s.shape)
-	s.mu.RLock()
-	maps.Copy(merged.broken, s.broken)
-	for _, p := range s.namespaces {
-		for _, record := range p.byName {
-			merged.add(record, nil)
-		}
+	for _, e := range s.copyEntries() {
+		merged.put(e)
 	}
-	s.mu.RUnlock()
 	for _, object := range objects {
-		if _, exists := merged.get(object.GetNamespace(), object.GetName()); !exists || replaces(object) {
+		if e, exists := merged.get(object.GetNamespace(), object.GetName()); !exists || e.err != nil || replaces(object) {
 			merged.Put(object)
 		}
 	}
 	return merged
+}
+
+func (s *Store[R]) copyEntries() []entry[R] {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.AppendSeq(make([]entry[R], 0, s.count), s.entries)
 }

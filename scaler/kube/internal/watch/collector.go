@@ -22,12 +22,13 @@ func (*Set) Describe(descs chan<- *prometheus.Desc) {
 }
 
 // Collect implements prometheus.Collector. A kind whose objects are watched by
-// name has several watches, and is reported by the one that is furthest behind.
+// name has several watches, and is as fresh as the one that is furthest behind.
 func (s *Set) Collect(out chan<- prometheus.Metric) {
-	worst := map[string]*watcher{}
+	worst, objects := map[string]*watcher{}, map[string]int{}
 	s.mu.RLock()
 	for _, w := range s.watchers {
 		resource := w.kind.QualifiedResource()
+		objects[resource] += w.store.Size()
 		if other := worst[resource]; other == nil || w.lastContact().Before(other.lastContact()) {
 			worst[resource] = w
 		}
@@ -40,7 +41,7 @@ func (s *Set) Collect(out chan<- prometheus.Metric) {
 			up = 1
 		}
 		out <- prometheus.MustNewConstMetric(watchUp, prometheus.GaugeValue, up, resource)
-		out <- prometheus.MustNewConstMetric(watchObjects, prometheus.GaugeValue, float64(w.store.Size()), resource)
+		out <- prometheus.MustNewConstMetric(watchObjects, prometheus.GaugeValue, float64(objects[resource]), resource)
 		if !contact.IsZero() {
 			out <- prometheus.MustNewConstMetric(watchAge, prometheus.GaugeValue, time.Since(contact).Seconds(), resource)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/account"
+	"github.com/farscale/farscale/scaler/kube/internal/overload"
 )
 
 const discoveryRefresh = time.Minute
@@ -64,7 +65,8 @@ func (d *Discovery) fetch(ctx context.Context) (struct{}, error) {
 	defer d.fetching.Unlock()
 	found, err := kinds.Discover(ctx, d.Client)
 	if err != nil {
-		return struct{}{}, fault.Down("cannot ask the API server for its kinds: %s: %w", d.Account.CheckConnection(), account.WithoutURL(err))
+		return struct{}{}, backend.RetryAfter(
+			fault.Down("cannot ask the API server for its kinds: %s: %w", d.Account.CheckConnection(), account.WithoutURL(err)), overload.Wait(err))
 	}
 	d.latest.Store(kinds.NewCatalog(found))
 	return struct{}{}, nil

@@ -3,34 +3,23 @@ package watch
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	apiwatch "k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/account"
+	"github.com/farscale/farscale/scaler/kube/internal/overload"
 	"github.com/farscale/farscale/scaler/kube/internal/store"
 	"github.com/farscale/farscale/scaler/wake"
 )
 
-const (
-	// A page is a twentieth of what came before it, within these bounds: small pages
-	// keep the peak of memory low, but each costs the API server a pass over the rest.
-	smallestPage, largestPage = 250, 2500
-	// A watch is renewed this many times within the freshness bound. Without that,
-	// a kind with no events would look like a dead connection.
-	renewalsPerBound = 4
-	firstRetry       = 200 * time.Millisecond
-)
+const firstRetry = 200 * time.Millisecond
 
 // ErrLoading marks the fault of a watch that has yet to finish its first list.
 var ErrLoading = errors.New("farscale is still loading")
@@ -39,32 +28,32 @@ var ErrLoading = errors.New("farscale is still loading")
 //
 // It stands in for an informer, which serves its cache however old that is, and
 // which either holds a whole list untrimmed or streams it, as API servers on
-// etcd 3.4 refuse to. Here each page is trimmed as it arrives.
+// etcd 3.4 refuse to. Here each object is trimmed as it arrives.
 type watcher struct {
 	Options
-	kind kinds.Kind
-	// only is a field selector, or "" for every object.
-	only      string
-	client    cache.ListerWatcherWithContext
-	store     store.Any
-	first     *wake.First
-	lastAsked atomic.Pointer[time.Time]
+	kind   kinds.Kind
+	client client
+	store  store.Any
+	first  *wake.First
+	born   time.Time
+	// lastAsked is a time.Duration since born, which is stored without an allocation.
+	lastAsked atomic.Int64
+	// busy says that no pause has come with or after the last event.
+	busy atomic.Bool
 
 	mu      sync.RWMutex
 	contact time.Time // When the store was last known to be current; zero if it must not be used.
 	failure error     // Why it has not been since.
 }
 
-func newWatcher(kind kinds.Kind, client cache.ListerWatcherWithContext, into store.Any, options Options) *watcher {
+func newWatcher(kind kinds.Kind, client client, into store.Any, options Options) *watcher {
 	options.Log = options.Log.With("resource", kind.QualifiedResource())
-	w := &watcher{Options: options, kind: kind, client: client, store: into, first: wake.NewFirst(options.Freshness.FirstRead)}
-	w.asked(nil)
-	return w
+	return &watcher{Options: options, kind: kind, client: client, store: into, first: wake.NewFirst(options.Freshness.FirstRead), born: time.Now()}
 }
 
 func (w *watcher) asked(waiter *wake.Waiter) {
 	w.store.Await(waiter)
-	w.lastAsked.Store(new(time.Now()))
+	w.lastAsked.Store(int64(time.Since(w.born)))
 }
 
 // idleFor is zero while a stream depends on the watch.
@@ -72,7 +61,7 @@ func (w *watcher) idleFor() time.Duration {
 	if w.store.Awaited() {
 		return 0
 	}
-	return time.Since(*w.lastAsked.Load())
+	return time.Since(w.born) - time.Duration(w.lastAsked.Load())
 }
 
 // usable returns the fault that keeps the store from being read, if any.
@@ -86,6 +75,8 @@ func (w *watcher) usable(ctx context.Context) error {
 		return failure
 	case contact.IsZero():
 		return fault.Down("%w %s from the API server: it will answer once it has them all", ErrLoading, w.kind.QualifiedResource())
+	case w.busy.Load():
+		return fault.Down("farscale is over %s behind on changes of %s: give it more CPU, or find what changes them so often", w.Freshness.Watch, w.kind.QualifiedResource())
 	default:
 		return fault.Down("no word of %s from the API server for over %s: %s", w.kind.QualifiedResource(), w.Freshness.Watch, w.Account.CheckConnection())
 	}
@@ -149,13 +140,25 @@ func (w *watcher) run(ctx context.Context) {
 			retry = firstRetry
 			continue
 		}
+		longest := w.Freshness.Failure
+		if overloaded(err) {
+			longest = max(longest, w.lease())
+		}
+		retry = min(retry, longest)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(wait.Jitter(retry/2, 1)):
+		case <-time.After(overload.Wait(err) + wait.Jitter(retry/2, 1)):
 		}
-		retry = min(2*retry, w.Freshness.Failure)
+		retry *= 2
 	}
+}
+
+// overloaded reports a server that is up, and to which each try adds work.
+func overloaded(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return answered && (status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code >= http.StatusInternalServerError) ||
+		errors.Is(err, errListSilent) || overload.Wait(err) > 0
 }
 
 // failed records err, and reports whether the watch can resume without a list.
@@ -167,7 +170,7 @@ func (w *watcher) failed(err error) (resumable bool) {
 	}
 	w.report(contact, failure)
 	_, answered := errors.AsType[*apierrors.StatusError](err)
-	return !answered || apierrors.IsTooManyRequests(err)
+	return !answered || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)
 }
 
 func (w *watcher) faultOf(err error) error {
@@ -181,96 +184,4 @@ func (w *watcher) faultOf(err error) error {
 	default:
 		return fault.Down("cannot read %s from the API server: %s: %w", w.kind.QualifiedResource(), w.Account.CheckConnection(), account.WithoutURL(err))
 	}
-}
-
-// list replaces the store's contents. It asks for the latest version, since a
-// list "at any version" may go back in time, and is not paged.
-func (w *watcher) list(ctx context.Context) (version string, err error) {
-	defer fault.Recover(&err)
-	err = w.store.Replace(func(add func(metav1.Object)) error {
-		for next, listed := "", int64(0); ; {
-			size := min(max(smallestPage, listed/20), largestPage)
-			listed += size
-			page, err := w.listPage(ctx, metav1.ListOptions{FieldSelector: w.only, Limit: size, Continue: next}, add)
-			if err != nil {
-				return err
-			}
-			if version, next = page.GetResourceVersion(), page.GetContinue(); next == "" {
-				return nil
-			}
-		}
-	})
-	if err != nil {
-		return "", err
-	}
-	w.report(time.Now(), nil)
-	w.store.WakeAll()
-	return version, nil
-}
-
-func (w *watcher) listPage(ctx context.Context, options metav1.ListOptions, add func(metav1.Object)) (metav1.ListInterface, error) {
-	ctx, cancel := context.WithTimeout(ctx, w.Freshness.BackendTimeout)
-	defer cancel()
-	page, err := w.client.ListWithContext(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	err = meta.EachListItem(page, func(item runtime.Object) error {
-		object, err := meta.Accessor(item)
-		if err == nil {
-			add(object)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return meta.ListAccessor(page)
-}
-
-// follow applies events until the server ends the watch, and returns the
-// version to go on from. Only an event, or a watch that ran its full time, shows that
-// the store is current: the server also accepts a watch that it then refuses as too old.
-func (w *watcher) follow(ctx context.Context, version string) (_ string, err error) {
-	defer fault.Recover(&err)
-	lease := max(time.Second, (w.Freshness.Watch / renewalsPerBound).Truncate(time.Second))
-	ctx, cancel := context.WithTimeout(ctx, lease+min(lease, w.Freshness.BackendTimeout))
-	defer cancel()
-	started := time.Now()
-	events, err := w.client.WatchWithContext(ctx, metav1.ListOptions{
-		FieldSelector: w.only, ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(lease.Seconds())),
-	})
-	if err != nil {
-		return version, err
-	}
-	defer events.Stop()
-	opened := time.Now()
-
-	for event := range events.ResultChan() {
-		if event.Type == apiwatch.Error {
-			return version, apierrors.FromObject(event.Object)
-		}
-		object, err := meta.Accessor(event.Object)
-		if err != nil {
-			return "", err
-		}
-		switch event.Type { //nolint:exhaustive // A bookmark only moves the version.
-		case apiwatch.Added, apiwatch.Modified:
-			w.store.Put(object)
-		case apiwatch.Deleted:
-			w.store.Remove(object)
-		}
-		version = object.GetResourceVersion()
-		w.report(time.Now(), nil)
-	}
-	if ctx.Err() != nil {
-		return version, errors.New("the watch went silent")
-	}
-	// client-go hands back an empty watch when it gives up on connecting, and ends
-	// one quietly when the connection breaks. So an end proves nothing unless the
-	// watch was open, and ended on time.
-	if open := time.Since(opened); time.Since(started) >= lease && open > lease/2 && open < lease+time.Second {
-		w.report(time.Now(), nil)
-	}
-	return version, nil
 }

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/store"
+	"github.com/farscale/farscale/scaler/kube/internal/wire"
 	"github.com/farscale/farscale/scaler/wake"
 )
 
@@ -72,20 +72,27 @@ func (s *faultyServer) answer(ctx context.Context) (behaviour, error) {
 	return b, nil
 }
 
-func (s *faultyServer) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+func (s *faultyServer) list(ctx context.Context, options metav1.ListOptions, add func(metav1.Object, int)) (wire.Head, error) {
 	b, err := s.answer(ctx)
 	switch {
 	case err != nil:
-		return nil, err
+		return wire.Head{}, err
 	case b == expiring || b == hangingUp || b == unreachable || (b == failingSecondPage && options.Continue != ""):
-		return nil, apierrors.NewServiceUnavailable("busy")
+		return wire.Head{}, apierrors.NewServiceUnavailable("busy")
 	case options.Continue == "":
-		return &corev1.PodList{ListMeta: metav1.ListMeta{Continue: "more"}, Items: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}}, nil
+		add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, 100)
+		return wire.Head{Continue: "more"}, nil
 	}
-	return &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "b"}}}}, nil
+	add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "b"}}, 100)
+	return wire.Head{Version: "1"}, nil
 }
 
-func (s *faultyServer) WatchWithContext(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+func (s *faultyServer) version(ctx context.Context) (string, error) {
+	_, err := s.answer(ctx)
+	return "1", err
+}
+
+func (s *faultyServer) watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 	b, err := s.answer(ctx)
 	if err != nil {
 		return nil, err
