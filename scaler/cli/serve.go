@@ -76,6 +76,7 @@ func serve(ctx context.Context, in *inputs, options server.Options, log *slog.Lo
 	if watches, live := view.(prometheus.Collector); live {
 		registry.MustRegister(watches)
 	}
+	options.MaxMetadata = cfg.Limits.Metadata
 	s, err := server.Listen(ctx, e, options, registry, log.With("version", version()))
 	if err != nil {
 		return err

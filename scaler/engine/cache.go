@@ -7,72 +7,182 @@ import (
 	"sync"
 	"time"
 
+	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/budget"
 	"github.com/farscale/farscale/scaler/source"
 )
 
-const (
-	// maxCachedBytes bounds the cache. A trigger that does not fit is parsed at
-	// every call, which is slower but not wrong.
-	maxCachedBytes = 64 << 20
-	bytesPerEntry  = 1 << 10
-)
+// sweepsPerIdle is how often the cache is swept within the idle time.
+const sweepsPerIdle = 10
 
-// cache keeps parsed triggers while KEDA asks for them. It has two generations:
-// what was not asked for during one whole generation is dropped with the older.
+// cache keeps parsed triggers while KEDA asks for them. Each namespace pays for its
+// own from its budget, so none can push another's out.
 type cache struct {
-	seed maphash.Seed
+	limits config.Limits
+	budget *budget.Ledger
+	seed   maphash.Seed
 
-	mu           sync.RWMutex
-	young, old   map[uint64]*trigger
-	bytesInYoung int
+	mu         sync.RWMutex
+	namespaces map[string]*share
 }
 
-func newCache(ctx context.Context, generation time.Duration) *cache {
-	c := &cache{seed: maphash.MakeSeed(), young: map[uint64]*trigger{}}
+// share is one namespace's part of the cache.
+type share struct {
+	triggers map[triggerKey]*trigger
+	streams  int
+	log      *logLimit
+}
+
+type triggerKey struct {
+	name string
+	// size and hash are the metadata's. An oversized trigger has no hash.
+	size int
+	hash uint64
+}
+
+func newCache(ctx context.Context, cfg config.Config, ledger *budget.Ledger) *cache {
+	c := &cache{limits: cfg.Limits, budget: ledger, seed: maphash.MakeSeed(), namespaces: map[string]*share{}}
 	go func() {
-		for ticks := time.Tick(generation); ; {
+		for ticks := time.Tick(cfg.Freshness.Idle / sweepsPerIdle); ; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticks:
+				c.sweep()
 			}
-			c.mu.Lock()
-			c.young, c.old, c.bytesInYoung = map[uint64]*trigger{}, c.young, 0
-			c.mu.Unlock()
 		}
 	}()
 	return c
 }
 
+// get returns a caller's trigger, and parses it on first use. If its namespace has no
+// room for it, it is not parsed, and the trigger returned has that as its problem.
 func (c *cache) get(caller source.Caller, parse func(source.Caller) *trigger) *trigger {
-	key := c.hash(caller)
-	c.mu.RLock()
-	t, young := c.young[key]
-	if !young {
-		t = c.old[key]
-	}
-	c.mu.RUnlock()
-
-	if t == nil || t.caller.Namespace != caller.Namespace || t.caller.Name != caller.Name || !maps.Equal(t.caller.Metadata, caller.Metadata) {
-		t = parse(caller)
-	} else if young {
+	key := c.keyOf(caller)
+	if t := c.find(caller, key); t != nil {
 		return t
 	}
+	cost := c.costOf(caller)
+	if err := c.budget.Charge(caller.Namespace, cost); err != nil {
+		t := newTrigger(source.Caller{Namespace: caller.Namespace, Name: caller.Name})
+		t.problem, t.overBudget = err, true
+		return t
+	}
+	t := parse(caller)
+	t.cost = cost
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if size := bytesPerEntry + len(caller.Name) + sizeOf(caller.Metadata); c.young[key] == nil && c.bytesInYoung+size <= maxCachedBytes {
-		c.young[key] = t
-		c.bytesInYoung += size
+	s := c.shareOf(caller.Namespace)
+	if other := s.triggers[key]; other != nil {
+		c.budget.Release(caller.Namespace, cost)
+		if c.isFor(other, caller, key) {
+			return other // Another call was quicker.
+		}
+		return t // The hashes collide.
 	}
+	s.triggers[key] = t
 	return t
 }
 
-// hash adds up its parts, so that the map's order does not matter.
-func (c *cache) hash(caller source.Caller) uint64 {
-	sum := maphash.Comparable(c.seed, [2]string{caller.Namespace, caller.Name})
-	for key, value := range caller.Metadata {
-		sum += maphash.Comparable(c.seed, [2]string{key, value})
+func (c *cache) find(caller source.Caller, key triggerKey) *trigger {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	s := c.namespaces[caller.Namespace]
+	if s == nil {
+		return nil
 	}
-	return sum
+	t := s.triggers[key]
+	if t == nil || !c.isFor(t, caller, key) {
+		return nil
+	}
+	t.idleSweeps.Store(0)
+	return t
+}
+
+func (c *cache) isFor(t *trigger, caller source.Caller, key triggerKey) bool {
+	return key.size > int(c.limits.Metadata) || maps.Equal(t.caller.Metadata, caller.Metadata)
+}
+
+// hasRoom returns the fault that get would give a caller for lack of room. It keeps nothing.
+func (c *cache) hasRoom(caller source.Caller) error {
+	if c.find(caller, c.keyOf(caller)) != nil {
+		return nil
+	}
+	cost := c.costOf(caller)
+	err := c.budget.Charge(caller.Namespace, cost)
+	if err == nil {
+		c.budget.Release(caller.Namespace, cost)
+	}
+	return err
+}
+
+// keyOf adds up the hashes of the entries, so that the map's order does not matter.
+func (c *cache) keyOf(caller source.Caller) triggerKey {
+	key := triggerKey{name: caller.Name, size: sizeOf(caller.Metadata)}
+	if key.size <= int(c.limits.Metadata) {
+		for k, v := range caller.Metadata {
+			key.hash += maphash.Comparable(c.seed, [2]string{k, v})
+		}
+	}
+	return key
+}
+
+// shareOf needs the write lock.
+func (c *cache) shareOf(namespace string) *share {
+	s := c.namespaces[namespace]
+	if s == nil {
+		s = &share{triggers: map[triggerKey]*trigger{}, log: newLogLimit()}
+		c.namespaces[namespace] = s
+	}
+	return s
+}
+
+func (c *cache) logLimitOf(namespace string) *logLimit {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.shareOf(namespace).log
+}
+
+// openStream counts a stream against its namespace's limit. Its trigger stays
+// cached, and so paid for, until closeStream is called.
+func (c *cache) openStream(t *trigger) (closeStream func(), err error) {
+	if t.overBudget {
+		return nil, t.problem
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.shareOf(t.caller.Namespace)
+	if s.streams >= c.limits.StreamsPerNamespace {
+		return nil, fault.OverLimit("namespace %s already has %d open streams: change triggers from external-push to external, "+
+			"or raise limits.streamsPerNamespace in farscale's configuration", t.caller.Namespace, c.limits.StreamsPerNamespace)
+	}
+	s.streams++
+	t.streams++
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		s.streams--
+		t.streams--
+		t.idleSweeps.Store(0)
+	}, nil
+}
+
+// sweep drops the triggers that nobody has asked for within the idle time.
+func (c *cache) sweep() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for namespace, s := range c.namespaces {
+		maps.DeleteFunc(s.triggers, func(_ triggerKey, t *trigger) bool {
+			idle := t.streams == 0 && t.idleSweeps.Add(1) > sweepsPerIdle
+			if idle {
+				c.budget.Release(namespace, t.cost)
+			}
+			return idle
+		})
+		if len(s.triggers) == 0 && s.streams == 0 {
+			delete(c.namespaces, namespace)
+		}
+	}
 }

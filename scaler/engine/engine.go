@@ -53,15 +53,16 @@ type Result struct {
 
 // New returns an engine on view, with the sources by name. It stops with ctx.
 func New(ctx context.Context, view kube.View, cfg config.Config, sources map[string]source.Source, log *slog.Logger) *Engine {
-	return &Engine{
-		view: view, config: cfg, sources: sources, triggers: newCache(ctx, cfg.Freshness.Idle),
-		budget: budget.New(int64(cfg.Limits.MemoryPerNamespace)), log: log, metrics: newMetrics(),
-	}
+	ledger := budget.New(int64(cfg.Limits.MemoryPerNamespace))
+	return &Engine{view: view, config: cfg, sources: sources, triggers: newCache(ctx, cfg, ledger), budget: ledger, log: log, metrics: newMetrics()}
 }
 
-// On returns an engine like e on another view, until ctx ends.
+// On returns an engine like e on another view, until ctx ends. The two share their
+// backends' reads, and so each namespace's budget.
 func (e *Engine) On(ctx context.Context, view kube.View) *Engine {
-	return New(ctx, view, e.config, e.sources, e.log)
+	other := New(ctx, view, e.config, e.sources, e.log)
+	other.budget = e.budget
+	return other
 }
 
 // View returns the cluster that the engine reads.
@@ -80,7 +81,14 @@ func (e *Engine) readerFor(namespace string, waiter *wake.Waiter) kube.Reader {
 
 // Spec never fails, because KEDA would then make no HPA, and show the error
 // nowhere. A bad trigger gets InvalidMetric, and its error comes from Read.
-func (e *Engine) Spec(caller source.Caller) Spec { return e.lookUp(caller).spec }
+func (e *Engine) Spec(caller source.Caller) Spec {
+	t := e.lookUp(caller)
+	if t.overBudget {
+		// KEDA keeps the spec in the HPA, which has to work once there is room.
+		t = e.parse(withNamespace(caller))
+	}
+	return t.spec
+}
 
 // Read returns a trigger's value, or a fault. The Spec is set either way.
 func (e *Engine) Read(ctx context.Context, caller source.Caller) (Result, error) {
@@ -90,15 +98,19 @@ func (e *Engine) Read(ctx context.Context, caller source.Caller) (Result, error)
 // Explain is Read with the working, as far as it got. It leaves no trace in the
 // log, the metrics or the cache of triggers.
 func (e *Engine) Explain(ctx context.Context, caller source.Caller) (Result, *source.Evidence, error) {
-	evidence := &source.Evidence{}
-	result, err := e.read(ctx, e.parse(caller), nil, evidence)
+	caller = withNamespace(caller)
+	t, evidence := e.parse(caller), &source.Evidence{}
+	if t.problem == nil {
+		t.problem = e.triggers.hasRoom(caller)
+	}
+	result, err := e.read(ctx, t, nil, evidence)
 	return result, evidence, err
 }
 
 // ReadInCluster is Explain for a snapshot. Of a Remote trigger it reads only the
 // objects, and the value is 0.
 func (e *Engine) ReadInCluster(ctx context.Context, caller source.Caller) (Result, error) {
-	t := e.parse(caller)
+	t := e.parse(withNamespace(caller))
 	if remote, ok := t.Trigger.(source.Remote); ok {
 		t.Trigger = objectsOnly{t.Trigger, remote}
 	}
@@ -115,8 +127,12 @@ func (t objectsOnly) Read(ctx context.Context, request *source.Request) (source.
 }
 
 func (e *Engine) lookUp(caller source.Caller) *trigger {
+	return e.triggers.get(withNamespace(caller), e.parse)
+}
+
+func withNamespace(caller source.Caller) source.Caller {
 	caller.Namespace = cmp.Or(caller.Namespace, "default")
-	return e.triggers.get(caller, e.parse)
+	return caller
 }
 
 func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evidence *source.Evidence) (result Result, err error) {

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/backend"
@@ -135,23 +133,6 @@ func TestLogsOnlyChangesAndNoValues(t *testing.T) {
 	if strings.Count(log.String(), "\n") != 2 || strings.Contains(log.String(), "hunter2") {
 		t.Errorf("want one line for each trigger, and no secret:\n%s", &log)
 	}
-}
-
-func TestCacheKeepsOnlyWhatIsAskedFor(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		e := newEngine(t, sourcetest.View(t), config.Default())
-		polled, deleted := from("shop", keys{"source": "echo", "reads": "1"}), from("shop", keys{"source": "echo", "reads": "2"})
-		first, second := e.lookUp(polled), e.lookUp(deleted)
-		for range 21 {
-			time.Sleep(time.Minute)
-			if e.lookUp(polled) != first {
-				t.Fatal("a polled trigger was parsed again")
-			}
-		}
-		if e.lookUp(deleted) == second {
-			t.Error("a trigger outlived twice the idle time")
-		}
-	})
 }
 
 func FuzzTrigger(f *testing.F) {

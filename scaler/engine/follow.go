@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,8 +21,14 @@ const (
 // active, until ctx ends or activated fails. A good reading is repeated only when its
 // data has changed. A fault does not end it, and never wakes a target. While the
 // target runs, activated is repeated for as long as the fault lasts: see keepAlive.
+// Past a limit of the caller's namespace, it returns ResourceExhausted at once.
 func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated func() error) error {
 	t := e.lookUp(caller)
+	closeStream, err := e.triggers.openStream(t)
+	if err != nil {
+		return e.refuseStream(ctx, t, err, activated)
+	}
+	defer closeStream()
 	waiter := wake.NewWaiter()
 	defer waiter.Reset()
 	e.metrics.streams.Inc()
@@ -64,4 +71,19 @@ func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated fun
 		}
 		time.Sleep(time.Until(settled))
 	}
+}
+
+// refuseStream keeps a failing trigger's running target alive, as the stream would
+// have. KEDA asks again within a minute, so one push each time is enough.
+func (e *Engine) refuseStream(ctx context.Context, t *trigger, refusal error, activated func() error) error {
+	e.noteRefusal(ctx, t, refusal)
+	if last := t.logged.Load(); t.problem == nil && (last == nil || last.class == "") {
+		return refusal
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	cancel() // A refusal waits for no watch.
+	if push, _ := new(keepAlive).failed(ctx, e.readerFor(t.caller.Namespace, nil), t); push {
+		return cmp.Or(activated(), refusal)
+	}
+	return refusal
 }

@@ -21,9 +21,17 @@ type state struct {
 // observed is read, with logs and metrics.
 func (e *Engine) observed(ctx context.Context, t *trigger, waiter *wake.Waiter) (Result, error) {
 	result, err := e.read(ctx, t, waiter, nil)
-	e.metrics.readings.WithLabelValues(cmp.Or(t.spec.Source, InvalidMetric), cmp.Or(string(fault.ClassOf(err)), "OK")).Inc()
-	e.noteChange(ctx, t, result, err)
+	if t.overBudget {
+		e.noteRefusal(ctx, t, err)
+	} else {
+		e.count(t, err)
+		e.noteChange(ctx, t, result, err)
+	}
 	return result, err
+}
+
+func (e *Engine) count(t *trigger, err error) {
+	e.metrics.readings.WithLabelValues(cmp.Or(t.spec.Source, InvalidMetric), cmp.Or(string(fault.ClassOf(err)), "OK")).Inc()
 }
 
 // noteChange logs a change of state, and tells the streams of a new fault.
@@ -33,13 +41,35 @@ func (e *Engine) noteChange(ctx context.Context, t *trigger, result Result, err 
 	if (before != nil && *before == now) || !t.logged.CompareAndSwap(before, new(now)) {
 		return
 	}
-	log := e.log.With("namespace", fault.Clip(t.caller.Namespace, 63), "name", fault.Clip(t.caller.Name, 253), "metric", t.spec.Metric)
 	if err != nil {
 		t.failed.NotifyAll()
+	}
+	dropped, allowed := e.triggers.logLimitOf(t.caller.Namespace).allow()
+	if !allowed {
+		return
+	}
+	log := e.logOf(t).With("metric", t.spec.Metric)
+	if dropped > 0 {
+		log = log.With("dropped", dropped)
+	}
+	if err != nil {
 		log.LogAttrs(ctx, slog.LevelWarn, "trigger is failing", slog.String("code", string(now.class)), slog.String("error", fault.Line(err)))
 		return
 	}
 	log.LogAttrs(ctx, slog.LevelInfo, "trigger is reading", slog.Bool("active", result.Active), slog.Float64("value", result.Value))
+}
+
+// noteRefusal is for a call that its namespace has no room for. Nothing remembers
+// that it was logged, so the namespace as a whole gets a line now and then.
+func (e *Engine) noteRefusal(ctx context.Context, t *trigger, err error) {
+	e.count(t, err)
+	e.triggers.logLimitOf(t.caller.Namespace).refusals.Do(func() {
+		e.logOf(t).LogAttrs(ctx, slog.LevelWarn, "namespace is at a limit", slog.String("error", fault.Line(err)))
+	})
+}
+
+func (e *Engine) logOf(t *trigger) *slog.Logger {
+	return e.log.With("namespace", fault.Clip(t.caller.Namespace, 63), "name", fault.Clip(t.caller.Name, 253))
 }
 
 type metrics struct {

@@ -36,17 +36,29 @@ type trigger struct {
 	failed wake.Topics[struct{}]
 	// logged is the state that the log last showed.
 	logged atomic.Pointer[state]
+
+	// cost is what the cache charged for it. overBudget says that it could not, so the trigger lasts for one call.
+	cost       int64
+	overBudget bool
+	// streams is guarded by the cache's lock.
+	streams    int
+	idleSweeps atomic.Int32
+}
+
+func newTrigger(caller source.Caller) *trigger {
+	return &trigger{caller: caller, spec: Spec{Spec: source.Spec{Target: 1}, Metric: InvalidMetric}}
 }
 
 // kedaKeys are read by KEDA, which passes them on with ours.
 var kedaKeys = []string{"scalerAddress", "enableTLS", "unsafeSsl"}
 
 func (e *Engine) parse(caller source.Caller) (t *trigger) {
-	caller.Namespace = cmp.Or(caller.Namespace, "default")
-	t = &trigger{caller: caller, spec: Spec{Spec: source.Spec{Target: 1}, Metric: InvalidMetric}}
+	t = newTrigger(caller)
 	defer fault.Recover(&t.problem)
 	if size := sizeOf(caller.Metadata); size > int(e.config.Limits.Metadata) {
-		t.problem = fault.OverLimit("the trigger's metadata is %d bytes, over the limit of %d: shorten it", size, e.config.Limits.Metadata)
+		t.caller.Metadata = nil
+		t.problem = fault.OverLimit("the trigger's metadata is %d bytes, over the limit of %d: shorten it, or raise limits.metadata in farscale's configuration",
+			size, e.config.Limits.Metadata)
 		return t
 	}
 	if len(validation.IsDNS1123Label(caller.Namespace)) > 0 {
@@ -106,14 +118,6 @@ func (e *Engine) Redact(metadata map[string]string) map[string]string {
 		}
 	}
 	return redacted
-}
-
-func sizeOf(metadata map[string]string) int {
-	size := 0
-	for key, value := range metadata {
-		size += len(key) + len(value)
-	}
-	return size
 }
 
 func parseNamespace(text string) (string, error) {

@@ -18,7 +18,7 @@ import (
 const (
 	// explainTimeout bounds the wait for watches that only Explain needs.
 	explainTimeout = 45 * time.Second
-	// maxManifestBytes is gRPC's default limit on a request.
+	// maxManifestBytes is the largest request on a port that people call.
 	maxManifestBytes = 4 << 20
 )
 

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source"
@@ -21,6 +22,10 @@ type externalScaler struct {
 	// stopping ends the streams, which would otherwise hold up a graceful stop.
 	stopping context.Context //nolint:containedctx // It is the server's life, not a call's.
 }
+
+// maxCallBytes has room for the names, and for any metadata within its limit,
+// however short the keys that protobuf frames one by one.
+func maxCallBytes(metadata config.Bytes) int { return 4*int(min(metadata, 256<<20)) + 16<<10 }
 
 func callerOf(ref *pb.ScaledObjectRef) source.Caller {
 	return source.Caller{Namespace: ref.GetNamespace(), Name: ref.GetName(), Metadata: ref.GetScalerMetadata()}

@@ -3,12 +3,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +25,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	farscalev1 "github.com/farscale/farscale/proto/farscale/v1"
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
 )
 
@@ -44,6 +47,8 @@ type Options struct {
 	Drain time.Duration
 	// Profiling serves Go's profiles at /debug/pprof/ on HTTPListen.
 	Profiling bool
+	// MaxMetadata is limits.metadata, or 0 for its default. It sizes the largest request.
+	MaxMetadata config.Bytes
 }
 
 // Server is a set of open ports.
@@ -97,16 +102,24 @@ func Listen(ctx context.Context, e *engine.Engine, options Options, registry *pr
 		secured = append([]grpc.ServerOption{grpc.Creds(credentials.NewTLS(certificates.serverConfig()))}, common...)
 	}
 
+	// gRPC holds a whole request before farscale can tell whose it is. So once people
+	// have a port of their own, KEDA's takes nothing much larger than a trigger.
+	forKEDA := maxCallBytes(cmp.Or(options.MaxMetadata, config.Default().Limits.Metadata))
+	forPeople := max(forKEDA, maxManifestBytes)
+	if options.LocalListen == "" {
+		forKEDA = forPeople
+	}
+
 	scaler := &externalScaler{engine: e, stopping: stopping}
 	var notBeyondLoopback error
 	if options.TLS.ClientCAFile == "" && !options.AllowUnauthenticated {
 		notBeyondLoopback = errors.New("any caller could claim any namespace: set --tls-client-ca-file, or pass --allow-unauthenticated")
 	}
-	if err := s.listenGRPC(ctx, options.Listen, notBeyondLoopback, scaler, secured); err != nil {
+	if err := s.listenGRPC(ctx, options.Listen, notBeyondLoopback, scaler, secured, forKEDA); err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	if options.LocalListen != "" {
-		if err := s.listenGRPC(ctx, options.LocalListen, errors.New("use an address such as 127.0.0.1:9091"), scaler, common); err != nil {
+		if err := s.listenGRPC(ctx, options.LocalListen, errors.New("use an address such as 127.0.0.1:9091"), scaler, common, forPeople); err != nil {
 			return nil, fmt.Errorf("--local-listen: %w", err)
 		}
 	}
@@ -118,7 +131,7 @@ func Listen(ctx context.Context, e *engine.Engine, options Options, registry *pr
 }
 
 // listenGRPC refuses an address beyond loopback if it is given an objection to one.
-func (s *Server) listenGRPC(ctx context.Context, address string, objection error, scaler *externalScaler, options []grpc.ServerOption) error {
+func (s *Server) listenGRPC(ctx context.Context, address string, objection error, scaler *externalScaler, options []grpc.ServerOption, maxRequest int) error {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return err
@@ -130,7 +143,7 @@ func (s *Server) listenGRPC(ctx context.Context, address string, objection error
 	if err != nil {
 		return err
 	}
-	server := grpc.NewServer(options...)
+	server := grpc.NewServer(append(slices.Clip(options), grpc.MaxRecvMsgSize(maxRequest))...)
 	pb.RegisterExternalScalerServer(server, scaler)
 	farscalev1.RegisterExplainServiceServer(server, s.explain)
 	healthpb.RegisterHealthServer(server, s.health)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -36,7 +37,12 @@ func listenOnOneNode(t *testing.T, options Options) (*Server, error) {
 // servePlain returns a server, a connection to it, and a stop that waits for it.
 func servePlain(t *testing.T) (*Server, *grpc.ClientConn, func()) {
 	t.Helper()
-	s, err := listenOnOneNode(t, Options{Listen: "127.0.0.1:0"})
+	return serve(t, Options{Listen: "127.0.0.1:0"})
+}
+
+func serve(t *testing.T, options Options) (*Server, *grpc.ClientConn, func()) {
+	t.Helper()
+	s, err := listenOnOneNode(t, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,6 +108,40 @@ func TestBadTriggerFailsEveryCallButTheSpec(t *testing.T) {
 			if s.Code() != codes.InvalidArgument || !strings.Contains(s.Message(), "source") || strings.Contains(s.Message(), "\n") || len(s.Message()) > 900 {
 				t.Errorf("got %v", s)
 			}
+		}
+	}
+}
+
+func TestKEDAsPortTakesNothingMuchLargerThanATrigger(t *testing.T) {
+	s, conn, _ := serve(t, Options{Listen: "127.0.0.1:0", LocalListen: "127.0.0.1:0"})
+	local, err := grpc.NewClient(s.grpc[1].listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = local.Close() })
+	_, onlyPort, _ := servePlain(t)
+
+	// Short keys with no value take the most room on the wire.
+	shortKeys := coresTrigger("", "")
+	for i := range int64(22_000) {
+		shortKeys.ScalerMetadata[strconv.FormatInt(i, 36)] = ""
+	}
+	huge := coresTrigger("nodeSelector", strings.Repeat("a", 1<<20))
+	for name, c := range map[string]struct {
+		port   *grpc.ClientConn
+		ref    *pb.ScaledObjectRef
+		code   codes.Code
+		phrase string
+	}{
+		"within the limit":  {conn, shortKeys, codes.OK, ""},
+		"a little over":     {conn, coresTrigger("nodeSelector", strings.Repeat("a", 200<<10)), codes.ResourceExhausted, "limits.metadata"},
+		"far over":          {conn, huge, codes.ResourceExhausted, "larger than max"},
+		"on the local port": {local, huge, codes.ResourceExhausted, "limits.metadata"},
+		"on the only port":  {onlyPort, huge, codes.ResourceExhausted, "limits.metadata"},
+	} {
+		_, err := pb.NewExternalScalerClient(c.port).IsActive(t.Context(), c.ref)
+		if got := status.Convert(err); got.Code() != c.code || !strings.Contains(got.Message(), c.phrase) {
+			t.Errorf("%s: got %v, want %s with %q", name, err, c.code, c.phrase)
 		}
 	}
 }

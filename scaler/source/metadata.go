@@ -15,7 +15,12 @@ type Metadata struct {
 	entries  map[string]entry // By lower-case key.
 	known    []string
 	problems []string
+	// overLimit says that one of the problems is a limit.
+	overLimit bool
 }
+
+// maxUnknownKeys is more than fit in a message. Finding advice for one takes a search.
+const maxUnknownKeys = 100
 
 type entry struct{ key, value string }
 
@@ -107,13 +112,15 @@ func Parsed[T any](m *Metadata, key string, parse func(string) (T, error)) (T, b
 	value, err := parse(text)
 	if err != nil {
 		m.Problemf("%s: %v", key, err)
+		m.overLimit = m.overLimit || fault.ClassOf(err) == fault.ResourceExhausted
 		return none, false
 	}
 	return value, true
 }
 
-// Err returns one InvalidArgument that lists every problem and every unknown key, or nil. It
-// never shows an unknown key's value, which may be a secret.
+// Err returns one fault that lists every problem and every unknown key, or nil. It is
+// InvalidArgument, unless a value is past a limit. It never shows an unknown key's value,
+// which may be a secret.
 func (m *Metadata) Err() error {
 	var problems, withoutAdvice []string
 	for _, key := range m.unknownKeys() {
@@ -130,7 +137,11 @@ func (m *Metadata) Err() error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return fault.Invalid("%s", fault.Clip(strings.Join(problems, "; "), fault.MaxLineBytes))
+	message := fault.Clip(strings.Join(problems, "; "), fault.MaxLineBytes)
+	if m.overLimit {
+		return fault.OverLimit("%s", message)
+	}
+	return fault.Invalid("%s", message)
 }
 
 func (m *Metadata) unknownKeys() []string {
@@ -141,7 +152,7 @@ func (m *Metadata) unknownKeys() []string {
 		}
 	}
 	slices.Sort(unknown)
-	return unknown
+	return unknown[:min(len(unknown), maxUnknownKeys)]
 }
 
 // kedaKeys maps the keys of KEDA's built-in scalers to farscale's keys for the same setting.

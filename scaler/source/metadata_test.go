@@ -81,6 +81,15 @@ func TestParseTarget(t *testing.T) {
 	}
 }
 
+func TestSelectorLimit(t *testing.T) {
+	for terms, want := range map[int]fault.Class{maxSelectorTerms: "", maxSelectorTerms + 1: fault.ResourceExhausted} {
+		m := NewMetadata(map[string]string{"podSelector": "a" + strings.Repeat(",a", terms-1)})
+		if m.Selector("podSelector"); fault.ClassOf(m.Err()) != want {
+			t.Errorf("%d terms give %v, want %q", terms, m.Err(), want)
+		}
+	}
+}
+
 func FuzzParseTarget(f *testing.F) {
 	for _, seed := range []string{"100", "500m", "1.5Gi", "1e-3", "1,5", "8Ei", "+.0010"} {
 		f.Add(seed)

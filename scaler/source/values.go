@@ -21,6 +21,9 @@ const (
 	MaxValue  = 9e15
 )
 
+// maxSelectorTerms bounds the work of parsing a selector, and of matching it to each object.
+const maxSelectorTerms = 1000
+
 // Enum returns the choice that key is set to, in any letter case, or "" if key is unset.
 func Enum[T ~string](m *Metadata, key string, choices ...T) T {
 	choice, _ := Parsed(m, key, func(text string) (T, error) {
@@ -78,6 +81,9 @@ func (m *Metadata) Duration(key string, fallback time.Duration) time.Duration {
 // Selector returns a label selector. If key is unset, the selector matches everything.
 func (m *Metadata) Selector(key string) labels.Selector {
 	selector, ok := Parsed(m, key, func(text string) (labels.Selector, error) {
+		if strings.Count(text, ",") >= maxSelectorTerms {
+			return nil, fault.OverLimit("it has over %d requirements and values: select by a label that the objects share", maxSelectorTerms)
+		}
 		selector, err := labels.Parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s is not a label selector: write it like app=web,tier!=canary (%s)", fault.Quote(text), fault.Clip(err.Error(), 160))

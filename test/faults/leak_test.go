@@ -16,6 +16,7 @@ import (
 	pb "github.com/kedacore/keda/v2/pkg/scalers/externalscaler"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/farscale/farscale/internal/costtest"
 	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/config"
@@ -61,14 +62,6 @@ func gauge(t *testing.T, registry *prometheus.Registry, name string) (sum int) {
 	return sum
 }
 
-func liveHeap() int {
-	runtime.GC()
-	runtime.GC() // The second empties every sync.Pool.
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 // distinctTrigger is active, and like no other.
 func distinctTrigger(namespace string, i int) *pb.ScaledObjectRef {
 	metadata := map[string]string{"targetValue": "1"}
@@ -95,6 +88,8 @@ func TestDeletedTriggersLeaveNothingBehind(t *testing.T) {
 	cfg := config.Default()
 	cfg.Prometheus = []config.Prometheus{{Name: "main", URL: queries.URL}}
 	cfg.Freshness.Idle, cfg.Freshness.Prometheus.Refresh = 2*time.Second, 2*time.Second
+	// They are all in one namespace, and two rounds of them may overlap.
+	cfg.Limits.StreamsPerNamespace, cfg.Limits.MemoryPerNamespace = triggerCount, 128<<20
 	client, registry := serveHere(t, cfg)
 	_, err := client.GetMetricSpec(t.Context(), distinctTrigger(namespace, 0))
 	cluster.Must(t, err)
@@ -116,7 +111,7 @@ func TestDeletedTriggersLeaveNothingBehind(t *testing.T) {
 		if open, watches := gauge(t, registry, "farscale_streams"), gauge(t, registry, "farscale_watch_up"); open != triggerCount || watches < 4 {
 			t.Fatalf("%d streams on %d watches, want %d on those of nodes, pods, Deployments and ScaledObjects", open, watches, triggerCount)
 		}
-		return liveHeap()
+		return costtest.LiveHeap()
 	}
 	atRest := func() error {
 		queries.CloseClientConnections()
@@ -133,16 +128,16 @@ func TestDeletedTriggersLeaveNothingBehind(t *testing.T) {
 	churn(0)
 	cluster.Eventually(t, atRest)
 	cluster.Consistently(t, 2, atRest)
-	baseline := liveHeap()
+	baseline := costtest.LiveHeap()
 
 	peak := churn(triggerCount)
 	cluster.Eventually(t, atRest)
 	cluster.Eventually(t, func() error {
-		if grown := liveHeap() - baseline; grown > spareHeap {
+		if grown := costtest.LiveHeap() - baseline; grown > spareHeap {
 			return fmt.Errorf("the heap has grown by %d bytes", grown)
 		}
 		return nil
 	})
 	t.Logf("heap: %d KiB before, %d KiB with the triggers, %d KiB after; goroutines: %d before, %d after",
-		baseline>>10, peak>>10, liveHeap()>>10, goroutines, runtime.NumGoroutine())
+		baseline>>10, peak>>10, costtest.LiveHeap()>>10, goroutines, runtime.NumGoroutine())
 }
