@@ -41,6 +41,9 @@ func compileFormula(o *ScaledObject) (*formula, error) {
 	_, err = strconv.ParseInt(modifiers.Target, 10, 64)
 	f.allowsFallback = err == nil
 
+	if err := checkCost(modifiers.Formula, len(o.Triggers)); err != nil {
+		return nil, err
+	}
 	// KEDA accepts a formula that runs with -1 for every trigger.
 	trial := map[string]float64{}
 	for _, trigger := range o.Triggers {
