@@ -19,7 +19,7 @@ import (
 // Convert fills typed, a pointer, from an untyped object. Its error names the field.
 // It refuses a quantity that Kubernetes would take too long to parse, such as 1e-999999999.
 func Convert(object *unstructured.Unstructured, typed any) error {
-	convert, safe := runtime.DefaultUnstructuredConverter.FromUnstructured, object.Object
+	convert, safe := runtime.DefaultUnstructuredConverter.FromUnstructured, object.Object //nolint:forbidigo // This is the guard.
 	if hasOversized(safe) {
 		// The text may be harmless, like the label 123e4567. A trial with a
 		// placeholder fails only if the field is parsed.
@@ -35,9 +35,6 @@ func Convert(object *unstructured.Unstructured, typed any) error {
 }
 
 func newLike(pointer any) any { return reflect.New(reflect.TypeOf(pointer).Elem()).Interface() }
-
-// placeholder is not a quantity, but is valid as a string and as base64.
-const placeholder = "too+many+digits+"
 
 func hasOversized(tree any) bool {
 	switch tree := tree.(type) {
@@ -60,7 +57,7 @@ func withPlaceholders(tree any) any {
 	switch tree := tree.(type) {
 	case string:
 		if quantity.Oversized(tree) {
-			return placeholder
+			return quantity.Placeholder
 		}
 	case []any:
 		items := make([]any, len(tree))
@@ -85,7 +82,7 @@ func withField(err error, fields map[string]any, typed any) error {
 		if err != nil {
 			return err
 		}
-		return json.Unmarshal(encoded, newLike(typed))
+		return json.Unmarshal(encoded, newLike(typed)) //nolint:forbidigo // No oversized text is left.
 	}
 	path, value, cause := firstFailure(fields, decode)
 	if cause == nil || len(path) == 0 {
@@ -94,7 +91,7 @@ func withField(err error, fields map[string]any, typed any) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](cause); ok {
 		return fmt.Errorf("%s is a %s, but must be of type %s", mismatch.Field, mismatch.Value, mismatch.Type)
 	}
-	if value == placeholder && errors.Is(cause, resource.ErrFormatWrong) {
+	if value == quantity.Placeholder && errors.Is(cause, resource.ErrFormatWrong) {
 		cause = quantity.ErrOversized
 	}
 	// A quantity or a time parses itself, so its error has no field name.

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/yamljson"
 )
 
@@ -20,17 +21,50 @@ func decode(text []byte) ([]yamljson.Value[any], error) {
 				return nil, err
 			}
 			keepSpelling(node, keyPath{})
-			document := yamljson.Value[any]{Line: node.Line}
-			if err := node.Decode(&document.Value); err != nil {
+			value, err := valueOf(node)
+			if err != nil {
 				return nil, err
 			}
-			documents = append(documents, document)
+			documents = append(documents, yamljson.Value[any]{Value: value, Line: node.Line})
 		}
 	}
 	for i := range documents {
 		documents[i].Value = convertScalars(documents[i].Value, keyPath{})
 	}
 	return documents, nil
+}
+
+// valueOf is the library's Decode, which compares each key of a mapping with every other.
+func valueOf(node *yaml.Node) (value any, err error) {
+	switch node = yamljson.Resolve(node); node.Kind {
+	case yaml.MappingNode:
+		entries := yamljson.Entries(node, func(key string) string { return key })
+		fields := make(map[string]any, len(entries))
+		for _, entry := range entries {
+			key := entry.Key.Value
+			if _, twice := fields[key]; twice {
+				return nil, fmt.Errorf("line %d: key %s already defined: remove one, or put --- between two objects", entry.Key.Line, fault.Quote(key))
+			}
+			if fields[key], err = valueOf(entry.Value); err != nil {
+				return nil, err
+			}
+		}
+		return fields, nil
+	case yaml.SequenceNode:
+		items := make([]any, len(node.Content))
+		for i, item := range node.Content {
+			if items[i], err = valueOf(item); err != nil {
+				return nil, err
+			}
+		}
+		return items, nil
+	default:
+		if node.Tag == "!!str" {
+			return node.Value, nil
+		}
+		err = node.Decode(&value)
+		return value, err
+	}
 }
 
 // keyPath is the last three keys that lead to a value.

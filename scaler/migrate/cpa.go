@@ -51,7 +51,7 @@ func DrivenDeployments(workload *unstructured.Unstructured) (namespace string, n
 
 // CPA rewrites every cluster-proportional-autoscaler of the input. If one fails, it returns no plan.
 func CPA(ctx context.Context, in Input) (*Plan, error) {
-	p := &Plan{}
+	p, in := &Plan{}, in.indexed()
 	var failures []error
 	for _, o := range in.Objects {
 		if !slices.Contains([]string{"deployment", "statefulset", "replicaset", "replicationcontroller"}, strings.ToLower(o.GetKind())) {

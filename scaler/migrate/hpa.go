@@ -27,7 +27,7 @@ func HPA(ctx context.Context, in Input) (*Plan, error) {
 			return nil, fmt.Errorf("--metric-namespace: %w", err)
 		}
 	}
-	p := &Plan{}
+	p, in := &Plan{}, in.indexed()
 	var failures, refusals []error
 	for _, o := range in.Objects {
 		if !strings.EqualFold(o.GetKind(), kube.Autoscalers.Kind) {

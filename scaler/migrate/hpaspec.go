@@ -16,6 +16,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
+	"github.com/farscale/farscale/scaler/internal/quantity"
 	"github.com/farscale/farscale/scaler/manifest"
 )
 
@@ -150,7 +151,7 @@ func decodeStrictly(o manifest.Object) (*hpaSpec, error) {
 	if err != nil {
 		return nil, err
 	}
-	unknown, err := strictjson.UnmarshalStrict(text, &wire)
+	unknown, err := strictjson.UnmarshalStrict(text, &wire) //nolint:forbidigo // Convert has checked the same fields.
 	if err != nil {
 		return nil, fmt.Errorf("correct its spec: %w", err)
 	}
@@ -164,9 +165,13 @@ func decodeStrictly(o manifest.Object) (*hpaSpec, error) {
 }
 
 func decodeAnnotation(key, text string, into any) error {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
+	err := quantity.CheckJSON([]byte(text), into)
+	if err == nil {
+		decoder := json.NewDecoder(strings.NewReader(text)) //nolint:forbidigo // It was checked above.
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(into)
+	}
+	if err != nil {
 		return fmt.Errorf("correct the JSON in the annotation %s: %w", key, err)
 	}
 	return nil

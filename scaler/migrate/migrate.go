@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/manifest"
 )
@@ -33,6 +35,21 @@ type Input struct {
 	MetricNamespace string
 	// PodSelector picks the pods of an HPA's Pods metrics, in place of its target's selector.
 	PodSelector string
+
+	// byName is Objects, for find.
+	byName map[identity]manifest.Object
+}
+
+// identity has its kind in lower case.
+type identity struct{ kind, namespace, name string }
+
+// indexed returns the input with byName filled in. Of two equal objects, the first counts.
+func (in Input) indexed() Input {
+	in.byName = make(map[identity]manifest.Object, len(in.Objects))
+	for _, o := range slices.Backward(in.Objects) {
+		in.byName[identity{strings.ToLower(o.GetKind()), cmp.Or(o.GetNamespace(), in.Namespace), o.GetName()}] = o
+	}
+	return in
 }
 
 // Plan is the manifests to apply, and what their owner has to know.
@@ -41,6 +58,13 @@ type Plan struct {
 	Warnings, Steps []string
 
 	documents []document
+	claimed   map[claim]bool
+}
+
+// claim is a ScaledObject's name, or else its target.
+type claim struct {
+	namespace, name string
+	target          kinds.VersionedReference
 }
 
 type document struct {
@@ -91,10 +115,8 @@ func checkNamespace(namespace string) error {
 
 // find returns an object from the input or the cluster, or an empty Object if there is none.
 func (in Input) find(ctx context.Context, kind schema.GroupKind, namespace, name string) (manifest.Object, error) {
-	for _, o := range in.Objects {
-		if strings.EqualFold(o.GetKind(), kind.Kind) && o.GetName() == name && cmp.Or(o.GetNamespace(), in.Namespace) == namespace {
-			return o, nil
-		}
+	if o, found := in.byName[identity{strings.ToLower(kind.Kind), namespace, name}]; found {
+		return o, nil
 	}
 	if in.Cluster == nil {
 		return manifest.Object{}, nil
@@ -113,15 +135,17 @@ func failure(o manifest.Object, err error) error {
 
 // add adds a ScaledObject to the plan. Like KEDA, it refuses a second one with the same target or name.
 func (p *Plan) add(so *scaledObject, comments ...string) error {
-	for _, d := range p.documents {
-		other, ok := d.manifest.(*scaledObject)
-		if ok && other.Metadata.Namespace == so.Metadata.Namespace && (other.Metadata.Name == so.Metadata.Name || other.Spec.ScaleTargetRef == so.Spec.ScaleTargetRef) {
-			return errors.New("another autoscaler in the input has the same name or target: keep one")
-		}
+	name, target := claim{namespace: so.Metadata.Namespace, name: so.Metadata.Name}, claim{namespace: so.Metadata.Namespace, target: so.Spec.ScaleTargetRef}
+	if p.claimed[name] || p.claimed[target] {
+		return errors.New("another autoscaler in the input has the same name or target: keep one")
 	}
 	if _, err := kube.ParseName(so.Spec.ScaleTargetRef.Name); err != nil {
 		return fmt.Errorf("its target: %w", err)
 	}
+	if p.claimed == nil {
+		p.claimed = map[claim]bool{}
+	}
+	p.claimed[name], p.claimed[target] = true, true
 	p.documents = append(p.documents, document{comments, so})
 	return nil
 }

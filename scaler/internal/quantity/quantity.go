@@ -29,7 +29,7 @@ func Parse(text string) (resource.Quantity, error) {
 	if number, _ := split(text); !strings.ContainsAny(number, "0123456789") {
 		return resource.Quantity{}, resource.ErrNumeric
 	}
-	return resource.ParseQuantity(text)
+	return resource.ParseQuantity(text) //nolint:forbidigo // This is the guard.
 }
 
 // Oversized reports whether text looks like a quantity that would be slow to parse
@@ -48,11 +48,13 @@ func Oversized(text string) bool {
 
 func split(text string) (number, suffix string) {
 	end := 0
-	for end < len(text) && (text[end] == '+' || text[end] == '-' || text[end] == '.' || ('0' <= text[end] && text[end] <= '9')) {
+	for end < len(text) && isNumeric(text[end]) {
 		end++
 	}
 	return text[:end], text[end:]
 }
+
+func isNumeric(c byte) bool { return c == '+' || c == '-' || c == '.' || ('0' <= c && c <= '9') }
 
 // Float returns the float64 nearest to q, or an infinity if q is out of range.
 // With AsApproximateFloat64, 700m would be above a threshold of 0.7.

@@ -56,8 +56,12 @@ func mergedMappings(value *yaml.Node) []*yaml.Node {
 	return []*yaml.Node{value}
 }
 
-// aliasAllowance is how many values aliases may add, besides one for each byte of the text.
-const aliasAllowance = 200_000
+const (
+	// aliasAllowance is how many values aliases may add, besides one for each byte of the text.
+	aliasAllowance = 200_000
+	// bytesPerValue makes a long text count as many values, since it is copied when it is written out.
+	bytesPerValue = 32
+)
 
 // checker refuses YAML that is valid, but that cannot be what its author meant.
 type checker struct {
@@ -78,7 +82,7 @@ func (c *checker) check(node *yaml.Node) (int, error) {
 		}
 		return size, nil
 	}
-	size := 1
+	size := 1 + len(node.Value)/bytesPerValue
 	for i, child := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
 			if err := checkEntry(node, child, node.Content[i+1]); err != nil {
