@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/internal/kinds"
@@ -14,10 +13,7 @@ import (
 func (x *explanation) checkCompetingAutoscalers() {
 	o, t := x.object, x.target
 	// Two HPAs on the very same target select the same pods, and the HPA controller then stops both.
-	reportIfCompeting := func(kind, name string, scales kube.Reference, fix string) {
-		if scales != o.Target && (t.Behind == nil || scales != *t.Behind) {
-			return
-		}
+	report := func(kind, name string, scales kube.Reference, fix string) {
 		outcome := "so they undo each other's changes"
 		if scales == o.Target {
 			outcome, x.refusal = "and the HPA controller acts for neither of two", fmt.Sprintf("%s %s has the same target", kind, name)
@@ -26,21 +22,20 @@ func (x *explanation) checkCompetingAutoscalers() {
 	}
 
 	for _, other := range t.ScaledObjects {
-		if other.Name != o.Name && !other.Deleting && !other.Annotations.On(keda.Paused) {
-			reportIfCompeting(other.Kind, other.Name, other.Target,
+		if other.Name != o.Name {
+			report(other.Kind, other.Name, other.Target,
 				"# Move its triggers into this ScaledObject, where the largest count wins. Then:\n"+kubectl("delete", "scaledobject", other.Name, "-n", o.Namespace))
 		}
 	}
 	if t.HPAsErr != nil {
 		x.unchecked("competing HPAs", kube.Autoscalers.Resource, t.HPAsErr)
 	}
+	if h := t.NamedHPA; h != nil && (h.IsKEDAs() || o.Advanced.HPA.Name == "" || o.Annotations.On(keda.TransferHPA)) {
+		x.own = h
+	}
 	for _, h := range t.HPAs {
-		isKEDAs := slices.ContainsFunc(h.Owners, func(owner kube.Owner) bool { return owner.GroupKind == kube.ScaledObjectKind })
-		switch {
-		case h.Name == o.HPAName(o.Name) && (isKEDAs || o.Advanced.HPA.Name == "" || o.Annotations.On(keda.TransferHPA)):
-			x.own = h
-		case !isKEDAs && !h.Deleting: // A ScaledObject's HPA is reported as that ScaledObject.
-			reportIfCompeting("HPA", h.Name, h.Target, kubectl("delete", "hpa", h.Name, "-n", o.Namespace))
+		if x.own == nil || h.Name != x.own.Name {
+			report("HPA", h.Name, h.Target, kubectl("delete", "hpa", h.Name, "-n", o.Namespace))
 		}
 	}
 	for _, cpa := range t.CPAs {

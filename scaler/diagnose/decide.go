@@ -69,21 +69,14 @@ func (x *explanation) decide() *int32 {
 	return new(x.follow(h, c))
 }
 
-// model returns KEDA's rules for the ScaledObject.
-func (x *explanation) model() *autoscaler.ScaledObject {
-	var triggers []keda.Trigger
-	for _, trigger := range x.object.Triggers {
-		triggers = append(triggers, keda.Trigger(trigger))
-	}
-	return &autoscaler.ScaledObject{Settings: x.object.Settings, Annotations: x.object.Annotations, Triggers: triggers}
-}
-
 // stopped reports what keeps KEDA from acting at all.
 func (x *explanation) stopped() (count *int32, stopped bool) {
 	o, t := x.object, x.target
-	pause, pinned := x.model().Pause()
-	bounds := x.model().CheckBounds()
+	pause, pinned := x.model.Pause()
+	bounds := x.model.CheckBounds()
 	switch {
+	case o.Target.Name == "":
+		x.stepf("KEDA has no target to scale, and makes no HPA")
 	case t.noScale || t.missing != nil && !o.HandWritten():
 		x.stepf("KEDA cannot scale %s, and makes no HPA", o.ScaleTargetRef)
 	case errors.Is(bounds, autoscaler.ErrMinAboveMax):
@@ -136,7 +129,7 @@ func (x *explanation) noteLastChoice() {
 
 // hpa returns the HPA that KEDA makes, without its metrics.
 func (x *explanation) hpa() autoscaler.HPA {
-	return x.model().HPA(autoscaler.Cluster{DropsTolerance: x.toleranceIsDropped()})
+	return x.model.HPA(autoscaler.Cluster{DropsTolerance: x.toleranceIsDropped()})
 }
 
 // toleranceIsDropped reports an API server without the gate HPAConfigurableTolerance,
@@ -151,7 +144,7 @@ func (x *explanation) wakeOrRest(h autoscaler.HPA, c autoscaler.Counts) (count *
 	now := x.target.replicas
 	// An unknown count is taken for a high one, which KEDA can only lower.
 	current := *cmp.Or(now, new(int32(math.MaxInt32)))
-	next, reason := x.model().React(current, x.activity(c))
+	next, reason := x.model.React(current, x.activity(c))
 	switch {
 	case reason == autoscaler.Deactivated:
 		x.stepf("no trigger of farscale's is active, so KEDA scales to %d after a cooldown of %s", next, short(x.object.Cooldown()))
@@ -181,7 +174,7 @@ func (x *explanation) wakeOrRest(h autoscaler.HPA, c autoscaler.Counts) (count *
 func (x *explanation) lasting(r *reading, c autoscaler.Counts) (m autoscaler.Metric, fallback bool) {
 	m = r.metric()
 	m.Failed = r.err != nil
-	return x.model().Lasting(m, c)
+	return x.model.Lasting(m, c)
 }
 
 // activity returns what KEDA's polls find, once any fallback has started.

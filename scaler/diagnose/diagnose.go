@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/engine"
@@ -69,6 +70,7 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.Scaled
 			return !slices.ContainsFunc(query.Among, func(key Key) bool { return key.Kind == kind })
 		})
 	}
+	among := sets.New(query.Among...)
 	var found []*kube.ScaledObject
 	var elsewhere, neighbours []string
 	var failure error
@@ -91,7 +93,7 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.Scaled
 		for _, o := range table.All() {
 			key := Key{kind, o.Namespace, o.Name}
 			switch here := query.Namespace == "" || o.Namespace == query.Namespace; {
-			case query.Among != nil && !slices.Contains(query.Among, key):
+			case query.Among != nil && !among.Has(key):
 			case here && (o.Name == name || name == "" && (query.Among != nil || slices.ContainsFunc(o.Triggers, kube.Trigger.IsFarscale))):
 				found = append(found, o)
 			case here:

@@ -10,6 +10,7 @@ import (
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/engine"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/autoscaler"
 	"github.com/farscale/farscale/scaler/internal/target"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
@@ -19,7 +20,11 @@ import (
 type explanation struct {
 	cluster kube.Reader
 	object  *kube.ScaledObject
-	report  *pb.ScaledObject
+	// model is KEDA's rules for the object.
+	model  *autoscaler.ScaledObject
+	report *pb.ScaledObject
+	// found holds the findings' messages.
+	found map[string]bool
 
 	readings []*reading
 	target   *scaleTarget
@@ -32,7 +37,7 @@ type explanation struct {
 // explain reports a panic as a finding, so that the other ScaledObjects are still explained.
 func explain(ctx context.Context, e *engine.Engine, object *kube.ScaledObject) *pb.ScaledObject {
 	x := &explanation{
-		object: object, cluster: e.Reader(object.Namespace),
+		object: object, model: target.Model(object), cluster: e.Reader(object.Namespace), found: map[string]bool{},
 		report: &pb.ScaledObject{Name: object.Name, Namespace: object.Namespace, Kind: object.Kind},
 	}
 	if err := x.fill(ctx, e); err != nil {
@@ -88,7 +93,8 @@ func (x *explanation) stepf(format string, args ...any) {
 
 func (x *explanation) find(severity source.Severity, code, fix, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
-	if !slices.ContainsFunc(x.report.GetFindings(), func(f *pb.Finding) bool { return f.GetMessage() == message }) {
+	if !x.found[message] {
+		x.found[message] = true
 		x.report.Findings = append(x.report.Findings, &pb.Finding{Code: code, Severity: string(severity), Message: message, Fix: fix})
 	}
 }

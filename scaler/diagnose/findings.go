@@ -18,6 +18,10 @@ import (
 
 func (x *explanation) checkTarget() {
 	o, t, ref := x.object, x.target, x.object.ScaleTargetRef
+	if ref.Name == "" {
+		x.find(source.Error, "TargetNotFound", inSpec("scaleTargetRef: {name: NAME}"), "scaleTargetRef has no name, so KEDA refuses the ScaledObject")
+		return
+	}
 	if t.missing != nil {
 		severity := source.Error
 		if o.HandWritten() {

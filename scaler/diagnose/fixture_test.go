@@ -53,7 +53,7 @@ type ownMetric struct{ source.Trigger }
 func (ownMetric) Parse(m *source.Metadata) source.Trigger { return ownMetric{dial{}.Parse(m)} }
 func (ownMetric) UserDefined()                            {}
 
-func engineOn(t *testing.T, view kube.View) *engine.Engine {
+func engineOn(t testing.TB, view kube.View) *engine.Engine {
 	t.Helper()
 	cfg := config.Default()
 	return enginetest.WithSources(t, view, cfg, map[string]source.Source{

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
@@ -32,7 +32,8 @@ type reading struct {
 }
 
 func (x *explanation) readTriggers(ctx context.Context, e *engine.Engine) {
-	var reads sync.WaitGroup
+	var reads errgroup.Group
+	reads.SetLimit(workers)
 	for i, trigger := range x.object.Triggers {
 		if !trigger.IsFarscale() {
 			continue
@@ -40,14 +41,15 @@ func (x *explanation) readTriggers(ctx context.Context, e *engine.Engine) {
 		r := &reading{trigger: trigger, index: i}
 		x.readings = append(x.readings, r)
 		caller := source.Caller{Namespace: x.object.Namespace, Name: x.object.Name, Metadata: trigger.Metadata}
-		reads.Go(func() {
+		reads.Go(func() error {
 			r.err = kube.UntilLoaded(ctx, func() (err error) {
 				r.Result, r.evidence, err = e.Explain(ctx, caller)
 				return err
 			})
+			return nil
 		})
 	}
-	reads.Wait()
+	_ = reads.Wait()
 }
 
 // String names the trigger by its position, counted from 1.

@@ -37,7 +37,9 @@ type Inspection struct {
 	ReadyPods *int32
 	PodsErr   error
 
-	// ScaledObjects and HPAs are all of the namespace, and CPAs those that scale the target, each by name.
+	// NamedHPA has the name that KEDA gives to the ScaledObject's HPA, or is nil.
+	NamedHPA *HPA
+	// These scale the target, or what is behind it. HPAs leaves out KEDA's.
 	ScaledObjects []*kube.ScaledObject
 	HPAs          []*HPA
 	HPAsErr       error
@@ -71,15 +73,18 @@ func Inspect(ctx context.Context, cluster kube.Reader, o *kube.ScaledObject) *In
 	if in.Object != nil && slices.ContainsFunc(o.Triggers, func(t kube.Trigger) bool { return t.MetricType == autoscalingv2.ValueMetricType }) {
 		in.ReadyPods, in.PodsErr = readyPods(ctx, cluster, in.Object)
 	}
+	targets := []scaled{{o.Namespace, o.Target}}
+	if in.Behind != nil {
+		targets = append(targets, scaled{o.Namespace, *in.Behind})
+	}
 	if table, err := cluster.ScaledObjects(ctx); err == nil {
-		in.ScaledObjects = table.Select(o.Namespace, labels.Everything())
+		in.ScaledObjects = scaledObjectsOf(table, targets)
 	}
 	hpas, err := kube.Open(ctx, cluster, kube.Autoscalers, hpaShape)
 	if in.HPAsErr = err; err == nil {
-		in.HPAs = hpas.Select(o.Namespace, labels.Everything())
+		in.NamedHPA, _ = hpas.Get(o.Namespace, o.HPAName(o.Name))
+		in.HPAs = plainHPAsOf(hpas, targets)
 	}
-	slices.SortFunc(in.ScaledObjects, func(a, b *kube.ScaledObject) int { return strings.Compare(a.Name, b.Name) })
-	slices.SortFunc(in.HPAs, func(a, b *HPA) int { return strings.Compare(a.Name, b.Name) })
 	if o.Target.Kind == kube.Deployments.GroupKind {
 		in.CPAs = runningCPAs(ctx, cluster, types.NamespacedName{Namespace: o.Namespace, Name: o.Target.Name})
 		in.Rollout = rolloutOf(ctx, cluster, o)
