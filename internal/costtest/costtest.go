@@ -9,7 +9,7 @@ import (
 )
 
 // hang is far beyond any work that is in proportion to a test's input, on the busiest machine.
-const hang = time.Minute
+const hang = 10 * time.Second
 
 // Allocated returns the bytes that work allocates.
 func Allocated(work func()) int {
@@ -38,6 +38,13 @@ func Linear(tb testing.TB, size int, prepare func(size int) (work func())) {
 	if small, large := Allocated(prepare(size)), Allocated(prepare(10*size)); large > 15*small {
 		tb.Errorf("a size of %d allocates %d bytes, and ten times that %d", size, small, large)
 	}
+}
+
+// Kept returns the bytes by which work grows the live heap.
+func Kept(work func()) float64 {
+	before := LiveHeap()
+	work()
+	return float64(LiveHeap() - before)
 }
 
 // LiveHeap returns the bytes that are still in use.
