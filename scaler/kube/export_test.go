@@ -4,8 +4,10 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/scaler/kube/internal/store"
 )
 
 // Receiving is a View that also gets some objects, as a watch would: one that does not decode is not refused.
@@ -22,4 +24,16 @@ func (v Receiving) open(ctx context.Context, asker backend.Asker, request tableR
 		}
 	}
 	return found, err
+}
+
+// Declared returns the shape of each kind that has a record of its own, and of the usual workloads.
+func Declared() map[schema.GroupKind]store.AnyShape {
+	shapes := map[schema.GroupKind]store.AnyShape{}
+	for kind, shape := range declared {
+		shapes[kind] = shape.stored()
+	}
+	for kind, shape := range workloadShapes {
+		shapes[kind] = shape.stored()
+	}
+	return shapes
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,7 +50,7 @@ func NewLiveAs(ctx context.Context, as Account, cluster *rest.Config, cfg config
 	cluster.Timeout = 0
 	cluster.QPS = -1 // Our requests are bounded by kinds and intervals, and the API server queues them fairly.
 	cluster.WarningHandlerWithContext = rest.NoWarnings{}
-	cluster.Wrap(overload.Transport)
+	cluster.Wrap(func(next http.RoundTripper) http.RoundTripper { return overload.Transport(next, cfg.Limits.RetryAfter) })
 	client, err := rest.HTTPClientFor(cluster)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)

@@ -1,9 +1,6 @@
 package kube
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,18 +57,6 @@ func (s samplesByNamespace) put(namespace, name string, sample PodSample) {
 	if known, found := s[namespace][name]; !found || !sample.At.Before(known.At) {
 		s[namespace][name] = sample
 	}
-}
-
-// parseSamples reads a PodMetricsList, in protobuf or JSON.
-func parseSamples(body []byte) (map[string]map[string]PodSample, error) {
-	if bytes.HasPrefix(body, []byte(protobufMagic)) {
-		return decodeSamples(body)
-	}
-	var list metricsv1beta1.PodMetricsList
-	if err := json.Unmarshal(body, &list); err != nil || list.Kind != "PodMetricsList" {
-		return nil, cmp.Or(err, errMalformed)
-	}
-	return samplesOf(list.Items), nil
 }
 
 func samplesOf(pods []metricsv1beta1.PodMetrics) samplesByNamespace {

@@ -1,26 +1,31 @@
 package kube
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
+	"io"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/farscale/farscale/scaler/internal/quantity"
+	"github.com/farscale/farscale/scaler/kube/internal/wire"
 )
 
-// protobufMagic begins Kubernetes' protobuf, and no JSON.
-const protobufMagic = "k8s\x00"
+// maxSampled bounds the pods and containers of one answer. Kubernetes supports 450,000 of the two together.
+const maxSampled = 500_000
 
 var errMalformed = errors.New("the answer is not a well-formed PodMetricsList")
 
-// sampleDecoder reads a PodMetricsList in protobuf straight into samples. The
-// generated decoder makes two maps a container, which at 150,000 pods were half
+// sampleDecoder reads the items of a PodMetricsList straight into samples. The
+// generated protobuf decoder makes two maps a container, which at 150,000 pods were half
 // of all that farscale allocated. The numbers are those of k8s.io/metrics' fields.
 type sampleDecoder struct {
 	samples   samplesByNamespace
 	malformed bool
+	sampled   int
 
 	// Most pods have the namespace and the containers of the one before.
 	namespace string
@@ -28,20 +33,43 @@ type sampleDecoder struct {
 	scratch   []Container
 }
 
-func decodeSamples(body []byte) (samplesByNamespace, error) {
+// parseSamples reads a PodMetricsList, in protobuf or JSON, as it arrives.
+func parseSamples(body io.Reader) (map[string]map[string]PodSample, error) {
 	d := &sampleDecoder{samples: samplesByNamespace{}}
-	envelope := bytes.TrimPrefix(body, []byte(protobufMagic))
-	if kind := d.field(d.field(envelope, 1), 2); string(kind) != "PodMetricsList" {
-		return nil, errMalformed
-	}
-	d.each(d.field(envelope, 2), 2, d.pod)
-	if d.malformed {
-		return nil, errMalformed
+	head, err := wire.Each(body, d.pod, d.podInJSON)
+	if err != nil || head.Kind != "PodMetricsList" {
+		return nil, cmp.Or(err, errMalformed)
 	}
 	return d.samples, nil
 }
 
-func (d *sampleDecoder) pod(message []byte) {
+func (d *sampleDecoder) err() error {
+	if d.malformed || d.sampled > maxSampled {
+		return errMalformed
+	}
+	return nil
+}
+
+func (d *sampleDecoder) podInJSON(text []byte) error {
+	var pod struct {
+		Metadata   struct{ Namespace, Name string }
+		Timestamp  metav1.Time
+		Window     metav1.Duration
+		Containers []metricsv1beta1.ContainerMetrics
+	}
+	if err := quantity.UnmarshalJSON(text, &pod); err != nil {
+		return err
+	}
+	d.sampled += 1 + len(pod.Containers)
+	d.samples.add(&metricsv1beta1.PodMetrics{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Metadata.Namespace, Name: pod.Metadata.Name},
+		Timestamp:  pod.Timestamp, Window: pod.Window, Containers: pod.Containers,
+	})
+	return d.err()
+}
+
+func (d *sampleDecoder) pod(message []byte) error {
+	d.sampled++
 	metadata := d.field(message, 1)
 	if namespace := d.field(metadata, 3); string(namespace) != d.namespace {
 		d.namespace = string(namespace)
@@ -55,9 +83,13 @@ func (d *sampleDecoder) pod(message []byte) {
 		sample.At = time.Unix(d.integer(timestamp, 1), 0)
 	}
 	d.samples.put(d.namespace, string(d.field(metadata, 1)), sample)
+	return d.err()
 }
 
 func (d *sampleDecoder) container(message []byte) {
+	if d.sampled++; d.sampled > maxSampled {
+		return
+	}
 	c := Container{Amounts: amountsOf(nil, nil)}
 	if name, i := d.field(message, 1), len(d.scratch); i < len(d.previous) && d.previous[i].Name == string(name) {
 		c.Name = d.previous[i].Name

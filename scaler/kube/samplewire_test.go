@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -14,6 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"github.com/farscale/farscale/internal/costtest"
+	"github.com/farscale/farscale/scaler/internal/quantity"
 )
 
 // randomSamples returns a list as Kubernetes encodes it, and the samples in it.
@@ -48,6 +52,10 @@ func randomSamples(tb testing.TB, seed uint64) ([]byte, samplesByNamespace) {
 	return body.Bytes(), want
 }
 
+func decodeSamples(body []byte) (samplesByNamespace, error) {
+	return parseSamples(bytes.NewReader(body))
+}
+
 var sameSamples = cmp.Options{cmpopts.EquateEmpty(), cmpopts.EquateApprox(1e-12, 0)}
 
 func TestSampleDecoderReadsWhatKubernetesWrites(t *testing.T) {
@@ -71,5 +79,28 @@ func FuzzSampleDecoder(f *testing.F) {
 		if got, err := decodeSamples(body); (got == nil) == (err == nil) {
 			t.Errorf("a damaged answer gives %v and %v", got, err)
 		}
+	})
+}
+
+const hangingSample = `{"kind":"PodMetricsList","items":[{"metadata":{"name":"a"},"containers":[{"usage":{"cpu":"1e-999999999"}}]}]}`
+
+func TestSamplesInJSON(t *testing.T) {
+	got, err := decodeSamples([]byte(`{"kind":"PodMetricsList","items":[{"metadata":{"namespace":"shop","name":"123e4567"},
+		"timestamp":"2026-01-01T00:00:00Z","window":"15s","containers":[{"name":"app","usage":{"cpu":"250m"}}]}]}`))
+	want := samplesByNamespace{"shop": {"123e4567": {time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), 15 * time.Second, []Container{{"app", Amounts{0.25, -1}}}}}}
+	if err != nil || !cmp.Equal(got, want, sameSamples) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if _, err := decodeSamples([]byte(hangingSample)); !errors.Is(err, quantity.ErrOversized) {
+		t.Errorf("1e-999999999 gives %v", err)
+	}
+}
+
+func FuzzPodSamples(f *testing.F) {
+	body, _ := randomSamples(f, 1)
+	f.Add(body)
+	f.Add([]byte(hangingSample))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		costtest.Within(t, 1<<20+1000*len(body), func() { _, _ = decodeSamples(body) })
 	})
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"path"
 	"slices"
@@ -52,6 +53,8 @@ type liveRig struct {
 	requests []*http.Request
 	// forbidden is a resource that is asked for as a user with no rights.
 	forbidden string
+
+	configMapBytes atomic.Int64
 }
 
 func newLiveRig(t *testing.T, adjust func(*config.Config)) *liveRig {
@@ -81,7 +84,22 @@ func (w recordedWire) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set("Impersonate-User", "nobody")
 	}
 	w.rig.mu.Unlock()
-	return w.next.RoundTrip(request)
+	response, err := w.next.RoundTrip(request)
+	if err == nil && path.Base(request.URL.Path) == "configmaps" {
+		response.Body = countedBody{response.Body, &w.rig.configMapBytes}
+	}
+	return response, err
+}
+
+type countedBody struct {
+	io.ReadCloser
+	bytes *atomic.Int64
+}
+
+func (b countedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.bytes.Add(int64(n))
+	return n, err
 }
 
 // requestsFor counts the requests whose address contains text.

@@ -1,11 +1,15 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/scaler/diagnose"
@@ -74,4 +78,45 @@ func TestAKindHasOneWatch(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestLargeConfigMapsAreNotRead(t *testing.T) {
+	t.Parallel()
+	const size = 1_000_000
+	r := newLiveRig(t, onlyEvents)
+	configMaps := shared.Client.CoreV1().ConfigMaps(r.namespace)
+	for i := range 20 {
+		_, err := configMaps.Create(t.Context(), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("dashboard-", i)}, Data: map[string]string{"json": strings.Repeat("x", size)},
+		}, metav1.CreateOptions{})
+		cluster.Must(t, err)
+	}
+	r.reads(ruleOfSeven, 7)
+	shared.Patch(t, r.namespace, "configmap/rule", `data: {ladder: '{"nodesToReplicas": [[0, 8]]}'}`)
+	eventuallyReads := func(keys string, want float64) {
+		cluster.Eventually(t, func() error {
+			if got, err := r.read(keys); got != want {
+				return errors.Join(fmt.Errorf("got %v, want %v", got, want), err)
+			}
+			return nil
+		})
+	}
+	eventuallyReads(ruleOfSeven, 8)
+
+	// A ConfigMap between an object and its pods is found among the metadata of them all.
+	own := func(kind, name, owner, rest string) {
+		above, err := shared.Get(t.Context(), r.namespace, owner)
+		cluster.Must(t, err)
+		shared.Apply(t, r.namespace, fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {name: %s, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: %s, uid: %s}]}, %s}",
+			kind, name, above.GetName(), above.GetUID(), rest))
+	}
+	const podsOfRule = "source: workload, measure: replicas, targetValue: '1', object: ConfigMap/rule, podSelector: '!app'"
+	for i, name := range []string{"listed", "watched"} {
+		own("ConfigMap", name, "configmap/rule", "data: {}")
+		own("Pod", name, "configmap/"+name, "spec: {containers: [{name: app, image: app}]}")
+		eventuallyReads(podsOfRule, float64(i+1))
+	}
+	if received := r.configMapBytes.Load(); received > size {
+		t.Errorf("%d bytes of ConfigMaps were read", received)
+	}
 }

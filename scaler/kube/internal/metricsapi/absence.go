@@ -2,17 +2,16 @@ package metricsapi
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/kube/internal/overload"
 )
 
 // ErrAbsenceUnconfirmed marks the fault of an adapter that has no sample, and may
@@ -83,20 +82,17 @@ func (q *confirmedQuery) servedForOthers(ctx context.Context) bool {
 		return false
 	}
 	// The API serves the metrics of namespaces at namespaces/NAME/metrics/METRIC.
-	body, err := q.client.read(ctx, request.Namespace("*").Resource("metrics").Name(q.query.Metric))
-	if err != nil {
-		return false
-	}
-	samples, _ := parseMetricValues(body)
+	samples, _ := q.client.readMetricValues(ctx, request.Namespace("*").Resource("metrics").Name(q.query.Metric))
 	return len(samples) > 0
 }
 
 // metricList holds the names of the metrics that the adapter lists. The list can
-// take megabytes, so all reads share one copy for a refresh.
+// take megabytes, so all reads share one copy for a refresh, and one failure until the next try.
 type metricList struct {
 	mu    sync.Mutex
 	names map[string]bool
-	at    time.Time
+	err   error
+	until time.Time
 }
 
 // listedMetrics fails for an empty list. prometheus-adapter starts with one, and has
@@ -105,12 +101,16 @@ func (c *Client) listedMetrics(ctx context.Context) (map[string]bool, error) {
 	list := &c.metricList
 	list.mu.Lock()
 	defer list.mu.Unlock()
-	if time.Since(list.at) >= c.freshness.Metrics.Refresh {
+	if !time.Now().Before(list.until) {
 		names, err := c.fetchMetricNames(ctx)
+		list.names, list.err, list.until = names, nil, time.Now().Add(c.freshness.Metrics.Refresh)
 		if err != nil {
-			return nil, c.faultOf(err, CustomGroup, "*", customMetricsServer)
+			list.err = c.faultOf(err, CustomGroup, "*", customMetricsServer)
+			list.until = time.Now().Add(max(min(c.freshness.Failure, c.freshness.Metrics.Refresh), overload.Wait(err)))
 		}
-		list.names, list.at = names, time.Now()
+	}
+	if list.err != nil {
+		return nil, list.err
 	}
 	if len(list.names) == 0 {
 		return nil, fault.Down("%s has no sample, but lists no metrics at all, %w: wait if it has just started, or else give it a rule for a series that always exists, such as up",
@@ -124,16 +124,12 @@ func (c *Client) fetchMetricNames(ctx context.Context) (map[string]bool, error) 
 	if err != nil {
 		return nil, err
 	}
-	body, err := c.read(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	var list metav1.APIResourceList
-	if err := json.Unmarshal(body, &list); err != nil {
+	var list struct{ Resources []struct{ Name string } }
+	if err := c.read(ctx, request, jsonInto(&list)); err != nil {
 		return nil, err
 	}
 	names := map[string]bool{}
-	for _, resource := range list.APIResources {
+	for _, resource := range list.Resources {
 		_, metric, _ := strings.Cut(resource.Name, "/")
 		names[metric] = true
 	}

@@ -2,8 +2,9 @@ package metricsapi
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"io"
+	"reflect"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/internal/quantity"
+	"github.com/farscale/farscale/scaler/kube/internal/wire"
 )
 
 const (
@@ -61,10 +63,14 @@ type MetricValue struct {
 
 // Sample returns the value as a number.
 func (v *MetricValue) Sample() (Sample, error) {
-	if v.Value == nil {
-		return Sample{}, fault.NoData("the custom metric of %s has no value: check %s", fault.Quote(v.DescribedObject.Name), customMetricsServer)
+	return sampleOf(v.DescribedObject.Name, v.Value, v.Timestamp)
+}
+
+func sampleOf(object string, value *resource.Quantity, at metav1.Time) (Sample, error) {
+	if value == nil {
+		return Sample{}, fault.NoData("the custom metric of %s has no value: check %s", fault.Quote(object), customMetricsServer)
 	}
-	return Sample{v.DescribedObject.Name, quantity.Float(v.Value.DeepCopy()), v.Timestamp.Time}, nil
+	return Sample{object, quantity.Float(value.DeepCopy()), at.Time}, nil
 }
 
 // CustomMetric returns the latest samples, however old.
@@ -76,7 +82,7 @@ func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query Qu
 	}
 	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[[]Sample]{
 		Backend: "custom-metrics", Key: strings.Join(key, "\n"), Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge,
-		Queue: c.adapterQueue, Lane: asker.Namespace, Fetch: fetch,
+		Queue: c.adapterQueue, Lane: asker.Namespace, Fetch: fetch, Size: sizeOfSamples,
 	})
 	return answer.Value, err
 }
@@ -95,11 +101,7 @@ func (c *Client) customRequest(ctx context.Context) (*rest.Request, error) {
 	// A missing API and a missing metric are both a 404, so ask for the API first. The
 	// API server itself answers, and with the version of the adapter that runs now.
 	var group metav1.APIGroup
-	body, err := c.read(ctx, c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup))
-	if err == nil {
-		err = json.Unmarshal(body, &group)
-	}
-	if err != nil {
+	if err := c.read(ctx, c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup), jsonInto(&group)); err != nil {
 		return nil, err
 	}
 	return c.rest.Get().SetHeader("Accept", runtime.ContentTypeJSON).AbsPath("/apis", CustomGroup, group.PreferredVersion.Version), nil
@@ -121,14 +123,22 @@ func (c *Client) fetchCustomMetric(ctx context.Context, query Query) ([]Sample, 
 			request = request.Param(parameter, selector.String())
 		}
 	}
-	body, err := c.read(ctx, request)
+	samples, err := c.readMetricValues(ctx, request)
 	if isMissingMetric(err) {
 		return nil, nil
 	}
+	return samples, err
+}
+
+func (c *Client) readMetricValues(ctx context.Context, request *rest.Request) (samples []Sample, err error) {
+	err = c.read(ctx, request, func(body io.Reader) error {
+		samples, err = parseMetricValues(body)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return parseMetricValues(body)
+	return samples, nil
 }
 
 // isMissingMetric tells an adapter's own 404 from a server's answer to a path that
@@ -138,28 +148,42 @@ func isMissingMetric(err error) bool {
 		!strings.Contains(err.Error(), "could not find the requested resource")
 }
 
-func parseMetricValues(body []byte) ([]Sample, error) {
-	var list struct {
-		Kind  string        `json:"kind"`
-		Items []MetricValue `json:"items"`
-	}
-	if err := json.Unmarshal(body, &list); err != nil {
-		return nil, err
-	}
-	if list.Kind != "MetricValueList" {
+// parseMetricValues reads one item at a time, because each repeats the trigger's selector.
+func parseMetricValues(body io.Reader) ([]Sample, error) {
+	var samples []Sample
+	seen := map[string]bool{}
+	head, err := wire.EachJSON(body, func(text []byte) error {
+		var item struct {
+			DescribedObject struct{ Name string }
+			Timestamp       metav1.Time
+			Value           *resource.Quantity
+		}
+		if err := quantity.UnmarshalJSON(text, &item); err != nil {
+			return err
+		}
+		sample, err := sampleOf(item.DescribedObject.Name, item.Value, item.Timestamp)
+		if err != nil {
+			return err
+		}
+		if seen[sample.Object] {
+			return fault.NoData("%s gives several values for %s: narrow metricSelector, or have its rule sum them", customMetricsServer, fault.Quote(sample.Object))
+		}
+		seen[sample.Object], samples = true, append(samples, sample)
+		return nil
+	})
+	if head.Kind != "MetricValueList" && (err == nil || head.Kind != "") {
 		return nil, errors.New("the answer is not a MetricValueList")
 	}
-	samples := make([]Sample, len(list.Items))
-	seen := make(map[string]bool, len(list.Items))
-	for i := range list.Items {
-		var err error
-		if samples[i], err = list.Items[i].Sample(); err != nil {
-			return nil, err
-		}
-		if seen[samples[i].Object] {
-			return nil, fault.NoData("%s gives several values for %s: narrow metricSelector, or have its rule sum them", customMetricsServer, fault.Quote(samples[i].Object))
-		}
-		seen[samples[i].Object] = true
+	if err != nil {
+		return nil, err
 	}
 	return samples, nil
+}
+
+func sizeOfSamples(samples []Sample) int {
+	bytes := cap(samples) * int(reflect.TypeFor[Sample]().Size()) //nolint:gosec // A type is small.
+	for _, sample := range samples {
+		bytes += len(sample.Object)
+	}
+	return bytes
 }

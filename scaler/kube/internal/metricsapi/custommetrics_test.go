@@ -1,16 +1,24 @@
 package metricsapi
 
 import (
+	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
+	"github.com/farscale/farscale/internal/costtest"
+	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/budget"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/kube/internal/account"
 )
@@ -33,6 +41,8 @@ func TestOnlyAnAdaptersOwnWordIsAMissingMetric(t *testing.T) {
 		"cut short":      {200, `{"kind":"MetricValueList","items":[` + value, fault.Unavailable},
 		"adapter down":   {503, "service unavailable", fault.Unavailable},
 		"forbidden":      {403, "forbidden", fault.PermissionDenied},
+		"endless digits": {200, hangingValue, fault.Unavailable},
+		"no value":       {200, `{"kind":"MetricValueList","items":[{"value":null}]}`, fault.FailedPrecondition},
 		"twice":          {200, `{"kind":"MetricValueList","items":[` + value + "," + value + `]}`, fault.FailedPrecondition},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -59,4 +69,61 @@ func TestOnlyAnAdaptersOwnWordIsAMissingMetric(t *testing.T) {
 			}
 		})
 	}
+}
+
+const hangingValue = `{"kind":"MetricValueList","items":[{"describedObject":{"name":"web"},"value":"1e-999999999"}]}`
+
+func TestAnAnswerIsNotHeldWhole(t *testing.T) {
+	items := make([]string, 300)
+	for i := range items {
+		items[i] = fmt.Sprintf(`{"describedObject":{"name":"web-%d"},"value":"1","metric":{"selector":{"matchLabels":{"a":%q}}}}`, i, strings.Repeat("x", 63<<10))
+	}
+	start := `{"kind":"MetricValueList","items":[` + strings.Join(items, ",")
+	before, end := costtest.LiveHeap(), &lastBytes{Reader: strings.NewReader("]}")}
+	samples, err := parseMetricValues(io.MultiReader(strings.NewReader(start), end))
+	if held := end.heap - before; len(samples) != 300 || err != nil || held > len(start)/10 {
+		t.Errorf("got %d samples and %v, with %d bytes held", len(samples), err, held)
+	}
+	runtime.KeepAlive(start)
+}
+
+// lastBytes notes the live heap when it is read.
+type lastBytes struct {
+	io.Reader
+	heap int
+}
+
+func (r *lastBytes) Read(p []byte) (int, error) {
+	r.heap = costtest.LiveHeap()
+	return r.Reader.Read(p)
+}
+
+func TestSamplesCountAgainstTheirNamespace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg, adapter := config.Default(), &fakeAdapter{}
+		adapter.state.Store(&loaded)
+		client, err := New(&rest.Config{Host: "http://127.0.0.1"}, &http.Client{Transport: adapter}, account.Server, cfg, backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits))
+		if err != nil {
+			t.Fatal(err)
+		}
+		cost := func(service string) int64 {
+			asker := backend.Asker{Namespace: "shop", Budget: budget.New(1 << 20)}
+			_, err := client.CustomMetric(t.Context(), asker, Query{
+				Namespace: "shop", Kind: kinds.Services, Name: service, Metric: "requests", Pods: labels.Everything(), Selector: labels.Everything(),
+			})
+			wantClass(t, service, err, "")
+			return asker.Budget.Used("shop")
+		}
+		if sampled, absent := cost("web"), cost("api"); sampled <= absent {
+			t.Errorf("a read with a sample costs %d bytes, and one without %d", sampled, absent)
+		}
+	})
+}
+
+func FuzzMetricValues(f *testing.F) {
+	f.Add([]byte(hangingValue))
+	f.Add([]byte(`{"kind":"MetricValueList","items":[{"timestamp":"2026-01-01T00:00:00Z","value":1e999}]}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		costtest.Within(t, 1<<20+2000*len(body), func() { _, _ = parseMetricValues(bytes.NewReader(body)) })
+	})
 }

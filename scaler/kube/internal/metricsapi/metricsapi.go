@@ -4,6 +4,8 @@ package metricsapi
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube/internal/account"
+	"github.com/farscale/farscale/scaler/kube/internal/overload"
 )
 
 // Client reads the metrics APIs of one cluster.
@@ -49,18 +52,29 @@ func New(cluster *rest.Config, httpClient *http.Client, as account.Account, cfg 
 	return c, err
 }
 
-// read returns a request's body, up to the limit on a backend's answer.
-func (c *Client) read(ctx context.Context, request *rest.Request) ([]byte, error) {
+// errLargeAnswer marks the fault of an answer that is past the limit.
+var errLargeAnswer = errors.New("the metrics API's answer is too large")
+
+// read gives decode a request's body, up to the limit on a backend's answer.
+func (c *Client) read(ctx context.Context, request *rest.Request, decode func(io.Reader) error) error {
 	body, err := request.MaxRetries(0).Stream(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = body.Close() }()
-	answer, err := io.ReadAll(io.LimitReader(body, int64(c.limits.Answer)+1))
-	if len(answer) > int(c.limits.Answer) {
-		return nil, fault.OverLimit("the metrics API's answer is over %d bytes: raise limits.answer in farscale's configuration", c.limits.Answer)
+	limited := &io.LimitedReader{R: body, N: int64(c.limits.Answer) + 1}
+	if err = decode(limited); err == nil {
+		_, err = io.Copy(io.Discard, limited)
 	}
-	return answer, err
+	if limited.N <= 0 {
+		return fault.OverLimit("%w, over %d bytes: raise limits.answer in farscale's configuration", errLargeAnswer, c.limits.Answer)
+	}
+	return err
+}
+
+// jsonInto is a decoder for an answer that no trigger can make larger, and that has no quantity.
+func jsonInto[T any](into *T) func(io.Reader) error {
+	return func(body io.Reader) error { return json.NewDecoder(body).Decode(into) }
 }
 
 // faultOf classes a failed read of an API group. server names the program that provides the group.
@@ -73,6 +87,6 @@ func (c *Client) faultOf(err error, group, resource, server string) error {
 	case apierrors.IsNotFound(err):
 		return fault.Down("the cluster does not serve %s: install %s", group, server)
 	default:
-		return fault.Down("cannot read %s: check %s: %w", group, server, account.WithoutURL(err))
+		return overload.Mark(fault.Down("cannot read %s: check %s: %w", group, server, account.WithoutURL(err)), err)
 	}
 }

@@ -2,7 +2,10 @@ package metricsapi
 
 import (
 	"context"
+	"errors"
+	"io"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
@@ -11,7 +14,7 @@ import (
 )
 
 // Parser reads a PodMetricsList, in protobuf or JSON, into samples by namespace and pod.
-type Parser[S any] func(body []byte) (map[string]map[string]S, error)
+type Parser[S any] func(body io.Reader) (map[string]map[string]S, error)
 
 // PodCounts says how many pods there are, which decides the cheaper way to read their samples.
 type PodCounts interface {
@@ -19,29 +22,58 @@ type PodCounts interface {
 	SizeOf(namespace string) int
 }
 
-// PodSamples returns a namespace's latest samples by pod name, however old.
-func PodSamples[S any](ctx context.Context, c *Client, asker backend.Asker, namespace string, pods PodCounts, parse Parser[S]) (map[string]S, error) {
-	wide := c.scope.choose(namespace, pods, c.freshness, c.limits)
-	from := namespace
-	if wide {
-		from = ""
-	}
-	revoked := asker.Revoked
-	asker.Revoked = func() bool { return c.scope.wide.Load() != wide || (revoked != nil && revoked()) }
+// keptPerSample is a sample of a few containers, with its pod's name.
+const keptPerSample = 256
 
-	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[map[string]map[string]S]{
-		Backend: "metrics-server", Key: from, Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge,
-		Fetch: func(ctx context.Context) (map[string]map[string]S, error) {
-			return fetchPodSamples(ctx, c, from, parse)
-		},
-	})
+// PodSamples returns a namespace's latest samples by pod name, however old.
+//
+// A namespace moves between its own read and the whole cluster's only once the other
+// has an answer. So what other namespaces ask for never makes it wait or fail.
+func PodSamples[S any](ctx context.Context, c *Client, asker backend.Asker, namespace string, pods PodCounts, parse Parser[S]) (map[string]S, error) {
+	get := func(ctx context.Context, wide bool) (map[string]S, error) {
+		return getPodSamples(ctx, c, asker, namespace, wide, parse)
+	}
+	wide, wanted := c.scope.choose(namespace, pods, c.freshness, c.limits)
+	if wide != wanted {
+		noWait, cancel := context.WithCancel(ctx)
+		cancel()
+		if samples, err := get(noWait, wanted); err == nil {
+			c.scope.move(namespace, wanted)
+			return samples, nil
+		}
+	}
+	samples, err := get(ctx, wide)
 	if wide && fault.ClassOf(err) == fault.ResourceExhausted {
-		// The answer for the whole cluster is too large, which must not fail this namespace.
+		// The answer for the whole cluster has grown too large, which must not fail this namespace.
+		c.scope.move(namespace, false)
+		return get(ctx, false)
+	}
+	return samples, err
+}
+
+func getPodSamples[S any](ctx context.Context, c *Client, asker backend.Asker, namespace string, wide bool, parse Parser[S]) (map[string]S, error) {
+	revoked := asker.Revoked
+	asker.Revoked = func() bool { return !c.scope.needs(namespace, wide) || (revoked != nil && revoked()) }
+	read := backend.Read[map[string]map[string]S]{Backend: "metrics-server", Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge}
+	from := metav1.NamespaceAll
+	if !wide {
+		from, read.Size = namespace, sizeOfPodSamples[S]
+	}
+	read.Key, read.Fetch = from, func(ctx context.Context) (map[string]map[string]S, error) {
+		return fetchPodSamples(ctx, c, from, parse)
+	}
+	answer, err := backend.Get(ctx, c.reads, asker, read)
+	if wide && errors.Is(err, errLargeAnswer) {
 		c.scope.avoidWide(c.freshness.Idle)
-		asker.Revoked = revoked
-		return PodSamples(ctx, c, asker, namespace, pods, parse)
 	}
 	return answer.Value[namespace], err
+}
+
+func sizeOfPodSamples[S any](namespaces map[string]map[string]S) (bytes int) {
+	for _, pods := range namespaces {
+		bytes += len(pods) * keptPerSample
+	}
+	return bytes
 }
 
 func fetchPodSamples[S any](ctx context.Context, c *Client, namespace string, parse Parser[S]) (map[string]map[string]S, error) {
@@ -49,10 +81,10 @@ func fetchPodSamples[S any](ctx context.Context, c *Client, namespace string, pa
 	request := c.rest.Get().AbsPath("/apis", api.Group, api.Version).Namespace(namespace).Resource("pods").
 		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON)
 	var samples map[string]map[string]S
-	body, err := c.read(ctx, request)
-	if err == nil {
+	err := c.read(ctx, request, func(body io.Reader) (err error) {
 		samples, err = parse(body)
-	}
+		return err
+	})
 	if err != nil {
 		return nil, c.faultOf(err, api.Group, "pods", "metrics-server")
 	}

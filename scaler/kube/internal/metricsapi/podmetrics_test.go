@@ -19,6 +19,7 @@ import (
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube/internal/account"
+	"github.com/farscale/farscale/scaler/kube/internal/overload"
 )
 
 const wholeCluster = ""
@@ -31,6 +32,10 @@ type metricsRig struct {
 	pods   podCounts
 	// sizes pads the answer for a namespace to that many bytes.
 	sizes map[string]int
+	// delays hold the answer for a namespace back.
+	delays map[string]time.Duration
+	// retryAfter, if set, makes every answer a 429 with that header.
+	retryAfter string
 
 	mu    sync.Mutex
 	reads map[string]int
@@ -45,7 +50,7 @@ func newMetricsRig(t *testing.T, podsIn, sizes map[string]int) *metricsRig {
 	cfg := config.Default()
 	cfg.Limits.Answer = 4 << 20
 	var err error
-	r.client, err = New(&rest.Config{Host: "http://127.0.0.1"}, &http.Client{Transport: r}, account.Server, cfg,
+	r.client, err = New(&rest.Config{Host: "http://127.0.0.1"}, &http.Client{Transport: overload.Transport(r, cfg.Limits.RetryAfter)}, account.Server, cfg,
 		backend.NewReader(t.Context(), cfg.Freshness, cfg.Limits))
 	if err != nil {
 		t.Fatal(err)
@@ -80,6 +85,14 @@ func (r *metricsRig) RoundTrip(request *http.Request) (*http.Response, error) {
 	r.reads[from]++
 	r.mu.Unlock()
 
+	select {
+	case <-request.Context().Done():
+		return nil, request.Context().Err()
+	case <-time.After(r.delays[from]):
+	}
+	if r.retryAfter != "" {
+		return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {r.retryAfter}}, Body: http.NoBody}, nil
+	}
 	var items []string
 	for _, namespace := range []string{"a", "b"} {
 		if from == namespace || from == wholeCluster {
@@ -91,9 +104,9 @@ func (r *metricsRig) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
 }
 
-func parseNames(body []byte) (map[string]map[string]bool, error) {
+func parseNames(body io.Reader) (map[string]map[string]bool, error) {
 	var list metav1.PartialObjectMetadataList
-	err := json.Unmarshal(body, &list)
+	err := json.NewDecoder(body).Decode(&list)
 	names := map[string]map[string]bool{}
 	for _, pod := range list.Items {
 		names[pod.Namespace] = map[string]bool{pod.Name: true}
@@ -172,6 +185,44 @@ func TestMetricsAnswerLimit(t *testing.T) {
 	for size, want := range map[int]fault.Class{4 << 20: "", 4<<20 + 1: fault.ResourceExhausted} {
 		synctest.Test(t, func(t *testing.T) {
 			wantClass(t, fmt.Sprint(size, " bytes"), newMetricsRig(t, nil, map[string]int{"a": size}).read("a"), want)
+		})
+	}
+}
+
+func TestNoReadingFailsWhileTheWayChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newMetricsRig(t, nil, nil)
+		r.delays = map[string]time.Duration{wholeCluster: 6 * time.Second}
+		wantClass(t, "alone", r.read("a"), "")
+		started := time.Now()
+		if r.poll(); time.Since(started) != time.Minute {
+			t.Errorf("the readings waited %v", time.Since(started)-time.Minute)
+		}
+		r.wantReadsOf(wholeCluster)
+	})
+	synctest.Test(t, func(t *testing.T) {
+		r := newMetricsRig(t, nil, nil)
+		r.delays = map[string]time.Duration{"a": 6 * time.Second}
+		_, _ = r.read("b"), r.read("a")
+		r.poll()
+		r.addPods("other", 10*podsPerRequest)
+		r.poll()
+		r.wantReadsOf("a", "b")
+	})
+}
+
+func TestPodMetricsHonourRetryAfter(t *testing.T) {
+	for header, want := range map[string]int{"120": 1, "1": 3} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newMetricsRig(t, nil, nil)
+			r.retryAfter = header
+			for range 100 {
+				wantClass(t, "while it is busy", r.read("a"), fault.Unavailable)
+				time.Sleep(time.Second)
+			}
+			if synctest.Wait(); r.reads["a"] != want {
+				t.Errorf("Retry-After: %s gives %d reads in 100 s, want %d", header, r.reads["a"], want)
+			}
 		})
 	}
 }

@@ -3,7 +3,6 @@ package metricsapi
 import (
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/farscale/farscale/scaler/config"
@@ -18,46 +17,64 @@ const (
 
 // podScope chooses between one read per namespace and one for the cluster.
 type podScope struct {
-	wide atomic.Bool
-
-	mu          sync.Mutex
-	lastAsked   map[string]time.Time
+	mu sync.Mutex
+	// wide is the way that every namespace should be read.
+	wide        bool
+	namespaces  map[string]namespaceRead
 	chosen      time.Time
 	narrowUntil time.Time
+}
+
+type namespaceRead struct {
+	lastAsked time.Time
+	// wide is the way that it is read now.
+	wide bool
 }
 
 func (s *podScope) avoidWide(period time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.narrowUntil = time.Now().Add(period)
-	s.wide.Store(false)
+	s.wide, s.narrowUntil = false, time.Now().Add(period)
 }
 
-// choose reports whether the namespaces asked for lately are cheaper to read
-// together with all the others.
-func (s *podScope) choose(namespace string, pods PodCounts, freshness config.Freshness, limits config.Limits) bool {
+func (s *podScope) move(namespace string, wide bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.lastAsked == nil {
-		s.lastAsked = map[string]time.Time{}
+	s.namespaces[namespace] = namespaceRead{time.Now(), wide}
+}
+
+// needs reports whether a namespace is read that way, or is moving to it.
+func (s *podScope) needs(namespace string, wide bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.wide == wide || s.namespaces[namespace].wide == wide
+}
+
+// choose returns how a namespace is read now, and whether the namespaces asked for
+// lately are cheaper to read together with all the others.
+func (s *podScope) choose(namespace string, pods PodCounts, freshness config.Freshness, limits config.Limits) (wide, wanted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.namespaces == nil {
+		s.namespaces = map[string]namespaceRead{}
 	}
 	now := time.Now()
-	_, known := s.lastAsked[namespace]
-	s.lastAsked[namespace] = now
+	read, known := s.namespaces[namespace]
+	s.namespaces[namespace] = namespaceRead{now, read.wide}
 	if known && now.Sub(s.chosen) < freshness.Metrics.Refresh {
-		return s.wide.Load()
+		return read.wide, s.wide
 	}
 
-	maps.DeleteFunc(s.lastAsked, func(_ string, asked time.Time) bool { return now.Sub(asked) > freshness.Idle })
+	maps.DeleteFunc(s.namespaces, func(_ string, read namespaceRead) bool { return now.Sub(read.lastAsked) > freshness.Idle })
 	separately := 0
-	for asked := range s.lastAsked {
+	for asked := range s.namespaces {
 		separately += podsPerRequest + pods.SizeOf(asked)
 	}
-	if s.wide.Load() {
-		separately += separately / 4 // Each switch drops the last answer, so a pod more or less must not cause one.
+	if s.wide {
+		separately += separately / 4 // Each switch reads both ways for a while, so a pod more or less must not cause one.
 	}
 	all := pods.Size()
-	s.wide.Store(podsPerRequest+all < separately && all*bytesPerSample <= int(limits.Answer) && !now.Before(s.narrowUntil))
+	s.wide = podsPerRequest+all < separately && all*bytesPerSample <= int(limits.Answer) && !now.Before(s.narrowUntil)
 	s.chosen = now
-	return s.wide.Load()
+	return read.wide, s.wide
 }

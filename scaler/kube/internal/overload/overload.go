@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/farscale/farscale/scaler/backend"
 )
 
 const (
 	// An API server asks for one second while it fills the cache of a kind that nobody
 	// has read yet. That is no trouble, and client-go waits it out within the first read.
 	shortWait = time.Second
-	// longestWait keeps a wrong header from stopping a read for good.
-	longestWait = 5 * time.Minute
 	// maxErrorBytes bounds the body of an error, which client-go reads whole.
 	maxErrorBytes = 64 << 10
 )
@@ -27,7 +28,7 @@ type busyError struct {
 }
 
 func (e *busyError) Error() string {
-	return fmt.Sprintf("it answers %d %s, and asks to wait %s", e.status, http.StatusText(e.status), e.wait)
+	return fmt.Sprintf("it answers %d %s, and asks to wait %s", e.status, http.StatusText(e.status), e.wait.Round(time.Second))
 }
 
 // Wait returns how long the server behind err asked to wait, or zero.
@@ -38,10 +39,34 @@ func Wait(err error) time.Duration {
 	return 0
 }
 
-// Transport turns an answer that asks for a wait into an error for Wait.
-func Transport(next http.RoundTripper) http.RoundTripper { return transport{next} }
+// Is reports a server that is up, and to which each try adds work.
+func Is(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return answered && isBusy(int(status.ErrStatus.Code)) || Wait(err) > 0
+}
 
-type transport struct{ next http.RoundTripper }
+func isBusy(status int) bool {
+	return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
+}
+
+// Mark gives the fault of a background read the wait that its cause asks for.
+func Mark(fault, cause error) error {
+	if apierrors.IsTooManyRequests(cause) {
+		fault = backend.Costly(fault)
+	}
+	return backend.RetryAfter(fault, Wait(cause))
+}
+
+// Transport turns an answer that asks for a wait into an error for Wait. The
+// longest wait keeps a wrong header from stopping a watch for good.
+func Transport(next http.RoundTripper, longestWait time.Duration) http.RoundTripper {
+	return transport{next, longestWait}
+}
+
+type transport struct {
+	next        http.RoundTripper
+	longestWait time.Duration
+}
 
 // WrappedRoundTripper lets client-go reach the connections below.
 func (t transport) WrappedRoundTripper() http.RoundTripper { return t.next }
@@ -51,24 +76,13 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil || response.StatusCode < http.StatusBadRequest {
 		return response, err
 	}
-	if status := response.StatusCode; status == http.StatusTooManyRequests || status >= http.StatusInternalServerError {
-		if wait := retryAfter(response.Header.Get("Retry-After")); wait > shortWait {
-			_ = response.Body.Close()
-			return nil, &busyError{status, wait}
-		}
+	if wait := backend.ParseRetryAfter(response.Header.Get("Retry-After")); isBusy(response.StatusCode) && wait > shortWait {
+		_ = response.Body.Close()
+		return nil, &busyError{response.StatusCode, min(wait, t.longestWait)}
 	}
 	response.Body = struct {
 		io.Reader
 		io.Closer
 	}{io.LimitReader(response.Body, maxErrorBytes), response.Body}
 	return response, nil
-}
-
-// retryAfter reads seconds, or a date.
-func retryAfter(header string) time.Duration {
-	if date, err := http.ParseTime(header); err == nil {
-		return min(time.Until(date).Round(time.Second), longestWait)
-	}
-	seconds, _ := strconv.ParseUint(header, 10, 32) // Too large a number gives the largest.
-	return min(time.Duration(seconds)*time.Second, longestWait)
 }

@@ -65,8 +65,7 @@ func (d *Discovery) fetch(ctx context.Context) (struct{}, error) {
 	defer d.fetching.Unlock()
 	found, err := kinds.Discover(ctx, d.Client)
 	if err != nil {
-		return struct{}{}, backend.RetryAfter(
-			fault.Down("cannot ask the API server for its kinds: %s: %w", d.Account.CheckConnection(), account.WithoutURL(err)), overload.Wait(err))
+		return struct{}{}, overload.Mark(fault.Down("cannot ask the API server for its kinds: %s: %w", d.Account.CheckConnection(), account.WithoutURL(err)), err)
 	}
 	d.latest.Store(kinds.NewCatalog(found))
 	return struct{}{}, nil

@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -141,7 +140,7 @@ func (w *watcher) run(ctx context.Context) {
 			continue
 		}
 		longest := w.Freshness.Failure
-		if overloaded(err) {
+		if overload.Is(err) || errors.Is(err, errListSilent) {
 			longest = max(longest, w.lease())
 		}
 		retry = min(retry, longest)
@@ -152,13 +151,6 @@ func (w *watcher) run(ctx context.Context) {
 		}
 		retry *= 2
 	}
-}
-
-// overloaded reports a server that is up, and to which each try adds work.
-func overloaded(err error) bool {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	return answered && (status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code >= http.StatusInternalServerError) ||
-		errors.Is(err, errListSilent) || overload.Wait(err) > 0
 }
 
 // failed records err, and reports whether the watch can resume without a list.
