@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -195,5 +196,29 @@ func TestAWatchIsKindToAServerInTrouble(t *testing.T) {
 				t.Errorf("%d with Retry-After %q gives %d requests in ten minutes, want %v", server.status, server.retryAfter, got, within)
 			}
 		})
+	}
+}
+
+// versionServer is at version 42, and notes what it is asked.
+type versionServer struct{ asked string }
+
+func (s *versionServer) RoundTrip(request *http.Request) (*http.Response, error) {
+	s.asked = request.URL.RequestURI()
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(`{"metadata":{"resourceVersion":"42"}}`))}, nil
+}
+
+func TestACheckpointListsOneName(t *testing.T) {
+	for want, kind := range map[string]kinds.Kind{
+		"/apis/apps/v1/namespaces/default/deployments?fieldSelector=metadata.name%3Dfarscale": kinds.Deployments,
+		"/api/v1/nodes?fieldSelector=metadata.name%3Dfarscale":                                kinds.Nodes,
+	} {
+		server := &versionServer{}
+		client, err := newClient(&rest.Config{Host: "http://127.0.0.1"}, &http.Client{Transport: server}, kind, types.NamespacedName{}, podShape)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if version, err := client.version(t.Context()); version != "42" || err != nil || server.asked != want {
+			t.Errorf("got %q and %v from %s", version, err, server.asked)
+		}
 	}
 }
