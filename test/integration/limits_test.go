@@ -20,7 +20,7 @@ import (
 func TestWatchedKindsLimitRefusesOnlyNewcomers(t *testing.T) {
 	t.Parallel()
 	r := newLiveRig(t, func(cfg *config.Config) {
-		cfg.Limits.WatchedKinds, cfg.Freshness.Idle, cfg.Freshness.Failure = 2, time.Second, 100*time.Millisecond
+		cfg.Limits.WatchedKinds, cfg.Freshness.Idle, cfg.Freshness.Failure = 1, time.Second, 100*time.Millisecond
 	})
 	rule, hangUp := context.WithCancel(t.Context())
 	defer hangUp()

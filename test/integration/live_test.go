@@ -287,7 +287,7 @@ func TestSecretsAreNeverRead(t *testing.T) {
 	// The search for children climbs from the pods, of which one is owned by a Secret.
 	_, err = r.read(readyPodsOf + "configmap/rule")
 	sourcetest.WantFault(t, err, fault.FailedPrecondition, "owns no workload")
-	if r.requestsFor("/pods") == 0 || r.requestsFor("secrets") > 0 {
-		t.Errorf("%d requests for pods and %d for Secrets, want some and none", r.requestsFor("/pods"), r.requestsFor("secrets"))
+	if r.requestsFor("/pods") == 0 || r.requestsFor("/secrets") > 0 {
+		t.Errorf("%d requests for pods and %d for Secrets, want some and none", r.requestsFor("/pods"), r.requestsFor("/secrets"))
 	}
 }
