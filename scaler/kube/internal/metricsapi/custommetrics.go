@@ -181,7 +181,7 @@ func parseMetricValues(body io.Reader) ([]Sample, error) {
 }
 
 func sizeOfSamples(samples []Sample) int {
-	bytes := cap(samples) * int(reflect.TypeFor[Sample]().Size()) //nolint:gosec // A type is small.
+	bytes := cap(samples) * int(reflect.TypeFor[Sample]().Size())
 	for _, sample := range samples {
 		bytes += len(sample.Object)
 	}

@@ -49,7 +49,7 @@ func (s *sizer) add(v reflect.Value, depth int) {
 	case reflect.Pointer, reflect.Interface:
 		// Time zones are shared, and are loaded on first use.
 		if !v.IsNil() && v.Type() != reflect.TypeFor[*time.Location]() {
-			s.bytes += int(v.Elem().Type().Size()) //nolint:gosec // A type is small.
+			s.bytes += int(v.Elem().Type().Size())
 			s.add(v.Elem(), depth+1)
 		}
 	case reflect.Struct:
@@ -57,12 +57,12 @@ func (s *sizer) add(v reflect.Value, depth int) {
 			s.add(v.Field(i), depth)
 		}
 	case reflect.Slice:
-		s.bytes += v.Cap() * int(v.Type().Elem().Size()) //nolint:gosec // A type is small.
+		s.bytes += v.Cap() * int(v.Type().Elem().Size())
 		for i := range v.Len() {
 			s.add(v.Index(i), depth+1)
 		}
 	case reflect.Map:
-		s.bytes += 2 * v.Len() * int(v.Type().Key().Size()+v.Type().Elem().Size()) //nolint:gosec // A type is small.
+		s.bytes += 2 * v.Len() * int(v.Type().Key().Size()+v.Type().Elem().Size())
 		for key, value := range v.Seq2() {
 			s.add(key, depth+1)
 			s.add(value, depth+1)

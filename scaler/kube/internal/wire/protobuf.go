@@ -39,7 +39,7 @@ type fieldReader struct {
 
 func (r *fieldReader) list(visit func([]byte) error) (head Head, err error) {
 	for complete := false; ; {
-		if _, err := r.body.Peek(1); err == io.EOF && complete { //nolint:errorlint // A reader returns EOF itself.
+		if _, err := r.body.Peek(1); err == io.EOF && complete {
 			return head, nil
 		}
 		number, length, err := r.header()
