@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -119,6 +120,9 @@ func takeSnapshot(t *testing.T, connection *rest.Config, namespace string) (text
 	return out.String(), strings.Join(taken.Warnings, "\n")
 }
 
+// sampleTime differs between two reads, because the test adapter dates a sample when it is asked.
+var sampleTime = regexp.MustCompile(` at \d{4}-\S+Z$`)
+
 // explainsTheSame compares all but the samples' age.
 func explainsTheSame(t *testing.T, live *engine.Engine, saved, namespace string) {
 	t.Helper()
@@ -128,6 +132,9 @@ func explainsTheSame(t *testing.T, live *engine.Engine, saved, namespace string)
 		for _, object := range response.GetScaledObjects() {
 			for _, trigger := range object.GetTriggers() {
 				trigger.AgeSeconds = 0
+				for _, counted := range trigger.GetEvidence().GetCounted() {
+					counted.Note = sampleTime.ReplaceAllString(counted.GetNote(), "")
+				}
 			}
 		}
 		return response.GetScaledObjects()
