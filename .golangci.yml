@@ -17,6 +17,7 @@ linters:
     - depguard # Keeps the layers.
     - errorlint # A fault's class must survive wrapping.
     - exhaustive # A new enum value must be handled everywhere.
+    - forbidigo # Every quantity goes through one guard.
     - forcetypeassert # A panic in a reading is a trigger down.
     - gosec
     - misspell
@@ -30,6 +31,16 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^resource\.(ParseQuantity|MustParse)$
+          msg: it never returns for 1e-999999999; use quantity.Parse
+        - pattern: \.FromUnstructured
+          msg: it parses quantities unchecked; use manifest.Convert
+        - pattern: ^(json\.(Unmarshal|NewDecoder)|yaml\.Unmarshal)
+          pkg: ^(encoding/json|sigs\.k8s\.io/|k8s\.io/)
+          msg: it parses quantities unchecked; use quantity.UnmarshalJSON
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -194,7 +205,9 @@ linters:
   exclusions:
     rules:
       # Tests run programs, read files and draw seeded numbers on purpose.
-      - {path: '(_test\.go$|^test/)', linters: [gosec, forcetypeassert]}
+      - {path: '(_test\.go$|^test/)', linters: [gosec, forcetypeassert, forbidigo]}
+      # These decode no Kubernetes type.
+      - {path: ^scaler/(backend|internal/yamljson)/, linters: [forbidigo], text: UnmarshalJSON}
 
 issues:
   max-issues-per-linter: 0

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/farscale/farscale/proto/farscale/v1"
 	"github.com/farscale/farscale/scaler/internal/render"
+	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
 )
 
@@ -18,7 +19,7 @@ func (s explainScreen) table(objects []*pb.ScaledObject) {
 	rows := [][]string{{"NAMESPACE", "NAME", "TARGET", "CURRENT", "REPLICAS", "TRIGGERS", "STATUS"}}
 	for _, o := range objects {
 		name, replicas := o.GetName(), countCell(o.GetReplicas())
-		if o.GetScaleTarget() == "" {
+		if o.GetKind() == kube.ScaledJobKind.Kind {
 			name = "scaledjob/" + name
 		}
 		if o.GetAtLeast() && o.GetReplicas() != nil {

@@ -5,6 +5,7 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,7 +61,13 @@ func (*Diagnoser) Explain(ctx context.Context, e *engine.Engine, query Query) (*
 	return response, nil
 }
 
-func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.ScaledObject, error) {
+// selected is an object to explain. If it cannot be read, it has only its kind and its metadata.
+type selected struct {
+	*kube.ScaledObject
+	unreadable error
+}
+
+func find(ctx context.Context, cluster kube.Reader, query Query) ([]selected, error) {
 	kinds, name, err := parseName(query.Name)
 	if err != nil {
 		return nil, err
@@ -71,7 +78,7 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.Scaled
 		})
 	}
 	among := sets.New(query.Among...)
-	var found []*kube.ScaledObject
+	var found []selected
 	var elsewhere, neighbours []string
 	var failure error
 	for _, kind := range kinds {
@@ -90,12 +97,16 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.Scaled
 		if _, err := table.Get(query.Namespace, name); fault.ClassOf(err) == fault.InvalidArgument {
 			return nil, err
 		}
-		for _, o := range table.All() {
-			key := Key{kind, o.Namespace, o.Name}
+		unreadable := table.Unreadable()
+		for _, o := range slices.AppendSeq(table.All(), maps.Keys(unreadable)) {
+			key, problem := Key{kind, o.Namespace, o.Name}, unreadable[o]
+			if problem != nil {
+				o = &kube.ScaledObject{Meta: o.Meta, Kind: kind.Kind}
+			}
 			switch here := query.Namespace == "" || o.Namespace == query.Namespace; {
 			case query.Among != nil && !among.Has(key):
-			case here && (o.Name == name || name == "" && (query.Among != nil || slices.ContainsFunc(o.Triggers, kube.Trigger.IsFarscale))):
-				found = append(found, o)
+			case here && (o.Name == name || name == "" && (query.Among != nil || problem != nil || slices.ContainsFunc(o.Triggers, kube.Trigger.IsFarscale))):
+				found = append(found, selected{o, problem})
 			case here:
 				neighbours = append(neighbours, o.Name)
 			case o.Name == name:
@@ -103,7 +114,7 @@ func find(ctx context.Context, cluster kube.Reader, query Query) ([]*kube.Scaled
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b *kube.ScaledObject) int {
+	slices.SortFunc(found, func(a, b selected) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(b.Kind, a.Kind))
 	})
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -35,12 +36,15 @@ type explanation struct {
 }
 
 // explain reports a panic as a finding, so that the other ScaledObjects are still explained.
-func explain(ctx context.Context, e *engine.Engine, object *kube.ScaledObject) *pb.ScaledObject {
+func explain(ctx context.Context, e *engine.Engine, s selected) *pb.ScaledObject {
+	object := s.ScaledObject
 	x := &explanation{
 		object: object, model: target.Model(object), cluster: e.Reader(object.Namespace), found: map[string]bool{},
 		report: &pb.ScaledObject{Name: object.Name, Namespace: object.Namespace, Kind: object.Kind},
 	}
-	if err := x.fill(ctx, e); err != nil {
+	if s.unreadable != nil {
+		x.find(source.Error, "Unreadable", kubectl("edit", strings.ToLower(object.Kind), object.Name, "-n", object.Namespace), "%s", fault.Line(s.unreadable))
+	} else if err := x.fill(ctx, e); err != nil {
 		x.report.Replicas = nil
 		x.find(source.Error, "InternalError", "", "%s", fault.Line(err))
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farscale/farscale/scaler/internal/cpa"
+	"github.com/farscale/farscale/scaler/internal/quantity"
 	"github.com/farscale/farscale/scaler/kube"
 )
 
@@ -33,7 +34,7 @@ func (p *Plan) addRule(ctx context.Context, in Input, title string, flags cpa.Fl
 	}
 
 	var rules map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(defaults), &rules); err != nil {
+	if err := quantity.UnmarshalJSON([]byte(defaults), &rules); err != nil {
 		return nil, fmt.Errorf("correct the JSON of --default-params: %w", err)
 	}
 	data = map[string]string{}

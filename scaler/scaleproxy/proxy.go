@@ -1,11 +1,11 @@
 package scaleproxy
 
 import (
-	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/farscale/farscale/scaler/internal/quantity"
 	"github.com/farscale/farscale/scaler/scaleproxy/v1alpha1"
 )
 
@@ -26,7 +26,7 @@ func stateOf(proxy *v1alpha1.ScaleProxy) proxyState {
 // recordOf treats a damaged record as none, so the proxy copies its target's count.
 func recordOf(proxy *v1alpha1.ScaleProxy) syncRecord {
 	var record syncRecord
-	if err := json.Unmarshal([]byte(proxy.Annotations[recordAnnotation]), &record); err != nil {
+	if err := quantity.UnmarshalJSON([]byte(proxy.Annotations[recordAnnotation]), &record); err != nil {
 		return syncRecord{}
 	}
 	return record
@@ -53,7 +53,7 @@ func ownsReplicas(entry metav1.ManagedFieldsEntry) bool {
 			Replicas *struct{} `json:"f:replicas"`
 		} `json:"f:spec"`
 	}
-	return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Replicas != nil
+	return entry.FieldsV1 != nil && quantity.UnmarshalJSON(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Replicas != nil
 }
 
 // appliesManifests recognises server-side apply by its operation, and client-side

@@ -119,6 +119,11 @@ func Take(ctx context.Context, cluster Cluster, namespace string) (*Snapshot, er
 // scalers returns the ScaledObjects and ScaledJobs to save, in a fixed order.
 func (b *builder) scalers(ctx context.Context, namespace string) ([]*kube.ScaledObject, error) {
 	in := func(table kube.Table[*kube.ScaledObject]) []*kube.ScaledObject {
+		for o, err := range table.Unreadable() {
+			if namespace == "" || o.Namespace == namespace {
+				b.warnf("namespace %s: not saved: %w", o.Namespace, err)
+			}
+		}
 		if namespace == "" {
 			return table.All()
 		}

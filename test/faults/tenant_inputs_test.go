@@ -169,7 +169,7 @@ func fewTriggers() map[string]*polled {
 // keepPolling returns once the first trigger has been asked for.
 func (g *greedyTenant) keepPolling(ctx context.Context, work *sync.WaitGroup, p *polled) {
 	ref := func(i int) *pb.ScaledObjectRef {
-		return trigger(greedyNamespace, fmt.Sprint("app-", i), p.metadata(i)...)
+		return trigger(greedyNamespace, fmt.Sprint("trigger-", i), p.metadata(i)...)
 	}
 	_, _ = g.keda.GetMetricSpec(ctx, ref(0))
 	work.Go(func() {
@@ -263,8 +263,11 @@ func (g *greedyTenant) explain(ctx context.Context) error {
 	client := farscalev1.NewExplainServiceClient(connection)
 
 	all, err := client.Explain(ctx, &farscalev1.ExplainRequest{AllNamespaces: true})
-	if explained := len(all.GetScaledObjects()); err != nil || explained < manyScaledObjects-1 {
+	if explained := len(all.GetScaledObjects()); err != nil || explained != manyScaledObjects {
 		return errors.Join(fmt.Errorf("%d ScaledObjects are explained", explained), err)
+	}
+	if findings := all.GetScaledObjects()[0].GetFindings(); len(findings) != 1 || findings[0].GetCode() != "Unreadable" {
+		return fmt.Errorf("the tiny tolerance has the findings %v", findings)
 	}
 	nested := strings.Repeat("{a: ", 3000) + "1" + strings.Repeat("}", 3000)
 	for _, object := range []fixture.ScaledObject{

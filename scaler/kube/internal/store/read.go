@@ -150,3 +150,14 @@ func (s *Store[R]) SizeOf(namespace string) int {
 	defer s.mu.RUnlock()
 	return len(s.in(namespace).byName)
 }
+
+// Faults returns the fault of each object that did not decode.
+func (s *Store[R]) Faults() map[R]error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	faults := make(map[R]error, s.unreadable)
+	for _, p := range s.namespaces {
+		maps.Copy(faults, p.unreadable)
+	}
+	return faults
+}
