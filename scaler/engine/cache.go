@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/maphash"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,8 +14,12 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
-// sweepsPerIdle is how often the cache is swept within the idle time.
-const sweepsPerIdle = 10
+const (
+	// sweepsPerIdle is how often the cache is swept within the idle time.
+	sweepsPerIdle = 10
+	// maxRefusedSpecs bounds what a namespace keeps beyond its budget, to about 1 MiB.
+	maxRefusedSpecs = 5000
+)
 
 // cache keeps parsed triggers while KEDA asks for them. Each namespace pays for its
 // own from its budget, so none can push another's out.
@@ -30,8 +35,10 @@ type cache struct {
 // share is one namespace's part of the cache.
 type share struct {
 	triggers map[triggerKey]*trigger
-	streams  int
-	log      *logLimit
+	// refused has the specs of the triggers that did not fit, by their metadata's hash.
+	refused map[uint64]Spec
+	streams int
+	log     *logLimit
 }
 
 type triggerKey struct {
@@ -118,6 +125,29 @@ func (c *cache) hasRoom(caller source.Caller) error {
 	return err
 }
 
+// specOfRefused remembers only a trigger's spec, which KEDA asks for at every poll.
+// Otherwise a trigger that is refused would cost more CPU than one that is served.
+func (c *cache) specOfRefused(caller source.Caller, parse func(source.Caller) *trigger) Spec {
+	hash := c.keyOf(caller).hash
+	c.mu.Lock()
+	s := c.shareOf(caller.Namespace)
+	spec, found := s.refused[hash]
+	c.mu.Unlock()
+	if found {
+		return spec
+	}
+	spec = parse(caller).spec
+	// These may be parts of a much longer text.
+	spec.Measure, spec.Metric = strings.Clone(fault.Clip(spec.Measure, 253)), strings.Clone(spec.Metric)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(s.refused) < maxRefusedSpecs {
+		s.refused[hash] = spec
+	}
+	return spec
+}
+
 // keyOf adds up the hashes of the entries, so that the map's order does not matter.
 func (c *cache) keyOf(caller source.Caller) triggerKey {
 	key := triggerKey{name: caller.Name, size: sizeOf(caller.Metadata)}
@@ -133,7 +163,7 @@ func (c *cache) keyOf(caller source.Caller) triggerKey {
 func (c *cache) shareOf(namespace string) *share {
 	s := c.namespaces[namespace]
 	if s == nil {
-		s = &share{triggers: map[triggerKey]*trigger{}, log: newLogLimit()}
+		s = &share{triggers: map[triggerKey]*trigger{}, refused: map[uint64]Spec{}, log: newLogLimit()}
 		c.namespaces[namespace] = s
 	}
 	return s
@@ -174,6 +204,7 @@ func (c *cache) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for namespace, s := range c.namespaces {
+		before := len(s.triggers)
 		maps.DeleteFunc(s.triggers, func(_ triggerKey, t *trigger) bool {
 			idle := t.streams == 0 && t.idleSweeps.Add(1) > sweepsPerIdle
 			if idle {
@@ -181,6 +212,9 @@ func (c *cache) sweep() {
 			}
 			return idle
 		})
+		if len(s.triggers) < before {
+			s.refused = map[uint64]Spec{} // Some of them fit now, and others are gone.
+		}
 		if len(s.triggers) == 0 && s.streams == 0 {
 			delete(c.namespaces, namespace)
 		}

@@ -92,6 +92,19 @@ func TestANamespaceRunsOutOfMemoryAlone(t *testing.T) {
 	})
 }
 
+func TestARefusedTriggerIsNotParsedAtEveryPoll(t *testing.T) {
+	cfg := config.Default()
+	cfg.Limits.MemoryPerNamespace = 1
+	e := newEngine(t, sourcetest.View(t), cfg)
+	caller := from("greedy", keys{"source": "cluster", "measure": "nodes", "targetValue": "7", "nodeSelector": list(1000, "a%d", ",")})
+	want := e.Spec(caller)
+	costtest.Within(t, 20<<10, func() {
+		if _, err := e.Read(t.Context(), caller); err == nil || e.Spec(caller) != want || want.Target != 7 {
+			t.Errorf("got %v, and %+v after %+v", err, e.Spec(caller), want)
+		}
+	})
+}
+
 func TestOversizedTriggersAreNotKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := newEngine(t, sourcetest.View(t), config.Default())

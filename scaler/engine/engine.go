@@ -82,12 +82,11 @@ func (e *Engine) readerFor(namespace string, waiter *wake.Waiter) kube.Reader {
 // Spec never fails, because KEDA would then make no HPA, and show the error
 // nowhere. A bad trigger gets InvalidMetric, and its error comes from Read.
 func (e *Engine) Spec(caller source.Caller) Spec {
-	t := e.lookUp(caller)
-	if t.overBudget {
-		// KEDA keeps the spec in the HPA, which has to work once there is room.
-		t = e.parse(withNamespace(caller))
+	if t := e.lookUp(caller); !t.overBudget {
+		return t.spec
 	}
-	return t.spec
+	// KEDA keeps the spec in the HPA, which has to work once there is room.
+	return e.triggers.specOfRefused(withNamespace(caller), e.parse)
 }
 
 // Read returns a trigger's value, or a fault. The Spec is set either way.

@@ -62,12 +62,16 @@ func (s *externalScaler) IsActive(ctx context.Context, ref *pb.ScaledObjectRef) 
 }
 
 // StreamIsActive never sends false, on which KEDA before 2.18 scales to zero at
-// once. It ends without an error, on which KEDA reconnects soonest.
+// once. Unless it is refused, it ends without an error, on which KEDA reconnects soonest.
 func (s *externalScaler) StreamIsActive(ref *pb.ScaledObjectRef, stream pb.ExternalScaler_StreamIsActiveServer) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	defer context.AfterFunc(s.stopping, cancel)()
-	return s.engine.Follow(ctx, callerOf(ref), func() error { return stream.Send(&pb.IsActiveResponse{Result: true}) })
+	err := s.engine.Follow(ctx, callerOf(ref), func() error { return stream.Send(&pb.IsActiveResponse{Result: true}) })
+	if fault.ClassOf(err) == fault.ResourceExhausted {
+		return statusOf(err)
+	}
+	return err
 }
 
 // survivingKEDA moves a value up by its last bit where an older KEDA, which

@@ -146,6 +146,26 @@ func TestKEDAsPortTakesNothingMuchLargerThanATrigger(t *testing.T) {
 	}
 }
 
+func TestAStreamPastTheLimitIsResourceExhausted(t *testing.T) {
+	_, conn, _ := servePlain(t)
+	open := func() error {
+		stream, err := pb.NewExternalScalerClient(conn).StreamIsActive(t.Context(), coresTrigger("", ""))
+		if err == nil {
+			_, err = stream.Recv()
+		}
+		return err
+	}
+	limit := config.Default().Limits.StreamsPerNamespace
+	for range limit {
+		if err := open(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := open(); status.Code(err) != codes.ResourceExhausted || !strings.Contains(err.Error(), "limits.streamsPerNamespace") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestStopEndsStreamsCleanly(t *testing.T) {
 	_, conn, stop := servePlain(t)
 	stream, err := pb.NewExternalScalerClient(conn).StreamIsActive(t.Context(), coresTrigger("", ""))

@@ -4,6 +4,7 @@ package docs
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,9 +15,19 @@ import (
 	"github.com/farscale/farscale/internal/enginetest"
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/engine"
+	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/source/sourcetest"
 )
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
 
 func pages(t *testing.T) map[string]string {
 	t.Helper()
@@ -27,11 +38,7 @@ func pages(t *testing.T) map[string]string {
 			t.Fatalf("no page matches %s", pattern)
 		}
 		for _, path := range paths {
-			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			texts[path] = string(text)
+			texts[path] = read(t, path)
 		}
 	}
 	return texts
@@ -57,7 +64,14 @@ func TestEveryTriggerShownIsValid(t *testing.T) {
 	sources := enginetest.Sources(t, config.Default())
 	e := enginetest.WithSources(t, sourcetest.View(t), config.Default(), sources)
 	shown := map[string]bool{}
-	for path, text := range pages(t) {
+	texts := pages(t)
+	for _, pattern := range []string{"../../deploy/examples/*.yaml", "../../deploy/examples/*/*.yaml"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			texts[path] = "```yaml\n" + read(t, path) + "```"
+		}
+	}
+	for path, text := range texts {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			for document := range strings.SplitSeq(block[1], "\n---\n") {
 				var node yaml.Node
@@ -66,7 +80,7 @@ func TestEveryTriggerShownIsValid(t *testing.T) {
 				}
 				for _, metadata := range triggersIn(t, &node) {
 					result, _, err := e.Explain(t.Context(), source.Caller{Metadata: metadata})
-					if shown[result.Source] = true; result.Metric == engine.InvalidMetric {
+					if shown[result.Source] = true; result.Metric == engine.InvalidMetric || fault.ClassOf(err) == fault.ResourceExhausted {
 						t.Errorf("%s: %v", path, err)
 					}
 				}
@@ -76,6 +90,15 @@ func TestEveryTriggerShownIsValid(t *testing.T) {
 	for name := range sources {
 		if !shown[name] {
 			t.Errorf("no page shows a trigger of source %s", name)
+		}
+	}
+}
+
+func TestEveryLimitIsListed(t *testing.T) {
+	page, schema := read(t, "../../docs/configuration.md"), read(t, "../../deploy/helm/farscale/values.schema.json")
+	for field := range reflect.TypeFor[config.Limits]().Fields() {
+		if key := field.Tag.Get("yaml"); !strings.Contains(page, "`"+key+"`") || !strings.Contains(schema, `"`+key+`": {"description"`) {
+			t.Errorf("limits.%s is missing from configuration.md, or from the chart's schema", key)
 		}
 	}
 }

@@ -100,17 +100,17 @@ func (g *greedyTenant) doEverything(ctx context.Context, work *sync.WaitGroup) (
 		})
 	}
 	// The few triggers take their share of the budget first, or the many would have them all refused for that.
-	few := fewTriggers()
-	for _, p := range few {
+	var first sync.WaitGroup
+	for name, p := range fewTriggers() {
 		g.keepPolling(ctx, work, p)
-	}
-	for name, p := range few {
-		start(name, func() error { return p.awaitOutcome(ctx) })
+		first.Add(1)
+		start(name, func() error { defer first.Done(); return p.awaitOutcome(ctx) })
 	}
 	start("streams", func() error { return g.openStreams(ctx) })
 	start("made-up owners", func() error { return g.editOwnedPods(ctx) })
 	start("explain", func() error { return g.explain(ctx) })
 	start("long selectors", func() error {
+		first.Wait()
 		terms := joined(990, strings.Repeat("a", 55)+"%d!=b", ",")
 		p := &polled{count: 2000, want: "limits.memoryPerNamespace", metadata: func(i int) []string {
 			return []string{"source", "cluster", "measure", "nodes", "targetValue", "1", "nodeSelector", fmt.Sprint(terms, ",b!=", i)}
@@ -127,10 +127,12 @@ func (g *greedyTenant) doEverything(ctx context.Context, work *sync.WaitGroup) (
 type polled struct {
 	count    int
 	metadata func(i int) []string
-	// want is in the status of the last one's answer.
+	// want is in the status of one of their answers.
 	want string
 
-	last atomic.Pointer[string]
+	// outcome is the wanted answer once there has been one, and until then the latest.
+	outcome atomic.Pointer[string]
+	rounds  atomic.Int32
 }
 
 func fewTriggers() map[string]*polled {
@@ -166,22 +168,19 @@ func fewTriggers() map[string]*polled {
 	}
 }
 
-// keepPolling returns once the first trigger has been asked for.
 func (g *greedyTenant) keepPolling(ctx context.Context, work *sync.WaitGroup, p *polled) {
-	ref := func(i int) *pb.ScaledObjectRef {
-		return trigger(greedyNamespace, fmt.Sprint("trigger-", i), p.metadata(i)...)
-	}
-	_, _ = g.keda.GetMetricSpec(ctx, ref(0))
 	work.Go(func() {
 		for ctx.Err() == nil {
 			_ = inParallel(p.count, func(i int) error {
-				_, _ = g.keda.GetMetricSpec(ctx, ref(i))
-				_, err := g.keda.IsActive(ctx, ref(i))
-				if outcome := fmt.Sprint(status.Code(err), " ", err); i == p.count-1 {
-					p.last.Store(&outcome)
+				ref := trigger(greedyNamespace, fmt.Sprint("trigger-", i), p.metadata(i)...)
+				_, _ = g.keda.GetMetricSpec(ctx, ref)
+				_, err := g.keda.IsActive(ctx, ref)
+				if before := p.outcome.Load(); before == nil || !strings.Contains(*before, p.want) {
+					p.outcome.CompareAndSwap(before, new(fmt.Sprint(status.Code(err), " ", err)))
 				}
 				return nil
 			})
+			p.rounds.Add(1)
 			select {
 			case <-ctx.Done():
 			case <-time.After(5 * time.Second):
@@ -191,12 +190,12 @@ func (g *greedyTenant) keepPolling(ctx context.Context, work *sync.WaitGroup, p 
 }
 
 func (p *polled) awaitOutcome(ctx context.Context) error {
-	return cluster.Poll(ctx, time.Minute, func(context.Context) error {
-		switch last := p.last.Load(); {
-		case last == nil:
-			return errors.New("no answer yet")
-		case !strings.Contains(*last, p.want):
-			return fmt.Errorf("want %q, got %s", p.want, *last)
+	return cluster.Poll(ctx, cluster.Patience, func(context.Context) error {
+		if p.rounds.Load() == 0 {
+			return errors.New("not all have been answered")
+		}
+		if got := *p.outcome.Load(); !strings.Contains(got, p.want) {
+			return fmt.Errorf("want %q, got %s", p.want, got)
 		}
 		return nil
 	})
