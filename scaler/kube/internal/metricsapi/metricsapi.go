@@ -74,7 +74,7 @@ func (c *Client) read(ctx context.Context, request *rest.Request, decode func(io
 
 // jsonInto is a decoder for an answer that no trigger can make larger, and that has no quantity.
 func jsonInto[T any](into *T) func(io.Reader) error {
-	return func(body io.Reader) error { return json.NewDecoder(body).Decode(into) }
+	return func(body io.Reader) error { return json.NewDecoder(body).Decode(into) } //nolint:forbidigo // No caller decodes a quantity.
 }
 
 // faultOf classes a failed read of an API group. server names the program that provides the group.

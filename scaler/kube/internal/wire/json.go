@@ -20,7 +20,7 @@ type Head struct{ Kind, Version, Continue string }
 // EachJSON visits the items of a list in JSON. An item's bytes are valid only during its visit.
 func EachJSON(body io.Reader, visit func(item []byte) error) (head Head, err error) {
 	limited := &io.LimitedReader{R: body, N: maxItem}
-	list := json.NewDecoder(limited)
+	list := json.NewDecoder(limited) //nolint:forbidigo // It decodes only text and raw items.
 	defer func() {
 		if err != nil && limited.N <= 0 {
 			err = errLargeItem

@@ -80,7 +80,7 @@ func (o *Objects) Decode(data []byte, _ *schema.GroupVersionKind, _ runtime.Obje
 	}
 	decoded, err := o.fromJSON(data)
 	if err == nil && decoded.GetObjectKind().GroupVersionKind() == (schema.GroupVersionKind{Version: "v1", Kind: "Status"}) {
-		return status, nil, json.Unmarshal(data, status)
+		return status, nil, json.Unmarshal(data, status) //nolint:forbidigo // A Status has no quantity.
 	}
 	return decoded, nil, err
 }
@@ -104,7 +104,7 @@ func (o *Objects) fromProtobuf(message []byte) (object, error) {
 
 func (o *Objects) fromJSON(text []byte) (object, error) {
 	u := &unstructured.Unstructured{}
-	if err := json.Unmarshal(text, &u.Object); err != nil {
+	if err := json.Unmarshal(text, &u.Object); err != nil { //nolint:forbidigo // An untyped object keeps a quantity as text.
 		return nil, err
 	}
 	if u.GetKind() == "" { // The items of a built-in kind's list do not repeat it.
