@@ -1,4 +1,5 @@
-// Package costtest measures what a piece of code costs, for tests of the limits on untrusted input.
+// Package costtest measures the work that untrusted input causes. It counts the
+// whole process's memory, so the tests that use it must not run in parallel.
 package costtest
 
 import (
@@ -7,35 +8,50 @@ import (
 	"time"
 )
 
-// timeCap is far above any honest run, even on a busy machine. It catches a hang.
-const timeCap = 10 * time.Second
+// hang is far beyond any work that is in proportion to a test's input, on the busiest machine.
+const hang = 10 * time.Second
 
-// Within fails the test if run allocates over maxBytes in all, or hangs. It counts every
-// goroutine's allocations, so the test must not be parallel.
-func Within(tb testing.TB, maxBytes int, run func()) {
-	tb.Helper()
+// Allocated returns the bytes that work allocates.
+func Allocated(work func()) int {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	started := time.Now()
-	run()
-	took := time.Since(started)
+	work()
 	runtime.ReadMemStats(&after)
-	if bytes := after.TotalAlloc - before.TotalAlloc; float64(bytes) > float64(maxBytes) || took > timeCap {
-		tb.Errorf("allocated %d bytes in %s, want at most %d in %s", bytes, took, maxBytes, timeCap)
+	return int(after.TotalAlloc - before.TotalAlloc) //nolint:gosec // No test allocates exabytes.
+}
+
+// Within fails the test if work allocates more than limit bytes. If work hangs, it
+// ends the process, which is the only way to stop it.
+func Within(tb testing.TB, limit int, work func()) {
+	tb.Helper()
+	defer time.AfterFunc(hang, func() { panic(tb.Name() + " hangs") }).Stop()
+	if bytes := Allocated(work); bytes > limit {
+		tb.Errorf("%d bytes were allocated, want at most %d", bytes, limit)
 	}
 }
 
-// Kept returns the bytes by which run grows the live heap.
-func Kept(run func()) float64 {
-	before := liveHeap()
-	run()
-	return liveHeap() - before
+// Linear fails the test unless ten times the size allocates at most fifteen times
+// as much. prepare returns the work for a size.
+func Linear(tb testing.TB, size int, prepare func(size int) (work func())) {
+	tb.Helper()
+	prepare(size)() // Whatever is done only once must not count.
+	if small, large := Allocated(prepare(size)), Allocated(prepare(10*size)); large > 15*small {
+		tb.Errorf("a size of %d allocates %d bytes, and ten times that %d", size, small, large)
+	}
 }
 
-func liveHeap() float64 {
+// Kept returns the bytes by which work grows the live heap.
+func Kept(work func()) float64 {
+	before := LiveHeap()
+	work()
+	return float64(LiveHeap() - before)
+}
+
+// LiveHeap returns the bytes that are still in use.
+func LiveHeap() int {
 	runtime.GC()
-	runtime.GC() // The second empties the pools.
+	runtime.GC() // The second empties every sync.Pool.
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
+	return int(stats.HeapAlloc) //nolint:gosec // No test keeps exabytes.
 }

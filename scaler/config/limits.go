@@ -20,6 +20,7 @@ type Limits struct {
 	// MemoryPerNamespace bounds the bytes that are kept for one namespace's triggers.
 	MemoryPerNamespace  Bytes `yaml:"memoryPerNamespace"`
 	StreamsPerNamespace int   `yaml:"streamsPerNamespace"`
+	WatchesPerNamespace int   `yaml:"watchesPerNamespace"`
 
 	// These bound a prometheus trigger's query: the cost of parsing it, the work that it
 	// asks of the server for each series, and its answer.
@@ -46,6 +47,7 @@ func defaultLimits() Limits {
 
 		MemoryPerNamespace:  32 << 20,
 		StreamsPerNamespace: 5000,
+		WatchesPerNamespace: 100,
 
 		QueryRegexpSize: 50_000,
 		QuerySteps:      2_000_000,
