@@ -147,7 +147,9 @@ func TestASourceReadsOnlyWhatItClaims(t *testing.T) {
 		"PodCounts, not pods":    {except(kube.PodCounts, get("shop", "db")), ""},
 		"routes":                 {list(kube.Ingresses, "bank"), ""},
 		"RouteCollisions":        {except(kube.RouteCollisions, list(kube.Ingresses, "bank")), always},
-		"RouteCollisions, other": {except(kube.RouteCollisions, list(kube.Services, "bank")), ""},
+		"RouteCollisions, other": {except(kube.RouteCollisions, list(kube.Deployments, "bank")), ""},
+		"Services":               {list(kube.Services, "bank"), ""},
+		"Services, to match":     {except(kube.RouteCollisions, list(kube.Services, "bank")), always},
 		"RouteCollisions, pods":  {except(kube.RouteCollisions, pods("shop")), "pods"},
 		"a CRD": {func(ctx context.Context, r kube.Reader) int {
 			_, _ = r.Definition(ctx, kube.Kind{GroupKind: kinds.Rollout, Resource: "rollouts"})

@@ -10,6 +10,7 @@ import (
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/backend/prometheus"
 	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/source"
 )
 
@@ -60,6 +61,9 @@ func (all *results) get(ctx context.Context, request *source.Request, p *prometh
 		ask = key.server.Query
 	}
 	answer, err := ask(ctx, request.Cluster.Asker, e.query)
+	if key.namespaces != "" && fault.ClassOf(err) == fault.ResourceExhausted {
+		all.forget(key) // The namespace has no room for it.
+	}
 	if err != nil {
 		return backend.Answer[*result]{}, err
 	}
@@ -78,13 +82,18 @@ func (all *results) entry(p *prometheusProvider, key resultKey) *resultEntry {
 		e.expiry.Reset(all.freshness.Idle)
 		return e
 	}
-	e := &resultEntry{query: all.queryFor(p, key).String(), expiry: time.AfterFunc(all.freshness.Idle, func() {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		delete(all.entries, key)
-	})}
+	e := &resultEntry{query: all.queryFor(p, key).String(), expiry: time.AfterFunc(all.freshness.Idle, func() { all.forget(key) })}
 	all.entries[key] = e
 	return e
+}
+
+func (all *results) forget(key resultKey) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if e := all.entries[key]; e != nil {
+		e.expiry.Stop()
+		delete(all.entries, key)
+	}
 }
 
 func (all *results) queryFor(p *prometheusProvider, key resultKey) *query {

@@ -70,13 +70,15 @@ func (q *query) secondsScraped() string {
 func (q *query) podStates() string {
 	// One scrape a minute, and the lag, can leave a pod that still runs with no sample for this long.
 	silence := model.Duration(max(q.window, 70*time.Second+maxLag))
+	// A last sample long before the window makes an average over the gap, in which the pod may have restarted.
+	spanned := fmt.Sprintf("%s and timestamp(%s) > time() - %v", q.spanned(fmt.Sprint(maxLag.Seconds())), q.beatBefore(), (q.window + max(70*time.Second, q.window/2)).Seconds())
 	var states []string
 	for _, state := range []struct {
 		podState
 		pods string
 	}{
 		{down, q.failing()},
-		{measured, fmt.Sprintf("%s or %s >= 2 and %s unless on() %s", q.spanned(fmt.Sprint(maxLag.Seconds())), q.samples(), q.beat(), q.beatBefore())},
+		{measured, fmt.Sprintf("%s or %s >= 2 and %s unless on() %s", spanned, q.samples(), q.beat(), q.beatBefore())},
 		{started, fmt.Sprintf("%[1]s and on() %[2]s unless count_over_time(%[1]s[%[3]s] offset %[4]s)", q.beat(), q.beatBefore(), recently, q.span())},
 		{behind, fmt.Sprintf("%[1]s and count_over_time(%[1]s[%[2]s])", q.beat(), silence)},
 		{ended, q.samples()},
