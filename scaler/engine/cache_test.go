@@ -96,9 +96,9 @@ func TestARefusedTriggerIsNotParsedAtEveryPoll(t *testing.T) {
 	cfg := config.Default()
 	cfg.Limits.MemoryPerNamespace = 1
 	e := newEngine(t, sourcetest.View(t), cfg)
-	caller := from("greedy", keys{"source": "cluster", "measure": "nodes", "targetValue": "7", "nodeSelector": list(1000, "a%d", ",")})
+	caller := from("greedy", keys{"source": "cluster", "measure": "nodes", "targetValue": "7", "nodeSelector": list(100, "a%d", ",")})
 	want := e.Spec(caller)
-	costtest.Within(t, 20<<10, func() {
+	costtest.Within(t, 8<<10, func() {
 		if _, err := e.Read(t.Context(), caller); err == nil || e.Spec(caller) != want || want.Target != 7 {
 			t.Errorf("got %v, and %+v after %+v", err, e.Spec(caller), want)
 		}
@@ -141,8 +141,8 @@ func TestATriggerKeepsNoMoreThanItIsCharged(t *testing.T) {
 	}
 	for name, metadata := range map[string]func() keys{
 		"a usual one": func() keys { return selecting("zone=a") },
-		"short terms": func() keys { return selecting(list(1000, "!a%d", ",")) },
-		"long terms":  func() keys { return selecting(list(1000, strings.Repeat("a", 58)+"%d", ",")) },
+		"short terms": func() keys { return selecting(list(100, "!a%d", ",")) },
+		"long terms":  func() keys { return selecting("a in (" + list(1000, strings.Repeat("a", 58)+"%d", ",") + ")") },
 		"a set":       func() keys { return selecting("a in (" + list(1000, "%d", ",") + ")") },
 		"a ladder": func() keys {
 			return keys{"source": "cluster", "ladder": `{"nodesToReplicas":[` + list(5000, "[%d,1]", ",") + "]}"}

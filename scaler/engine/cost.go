@@ -4,19 +4,20 @@ import "github.com/farscale/farscale/scaler/source"
 
 // A parsed trigger is much larger than its text: each word may become a term of a
 // selector, a step of a ladder, or a selector of a query with its added matchers.
+// Long text is charged about twice what it keeps, since the collector needs as much again.
 const (
 	bytesPerTrigger = 1024
-	bytesPerKey     = 80
+	bytesPerKey     = 160
 	bytesPerWord    = 128
-	// The text is kept as it was sent, and as it is passed on.
-	copiesOfText = 2
+	// The text is kept as it was sent, as it was parsed, and as it is passed on.
+	bytesPerByte = 6
 )
 
 // costOf estimates, without parsing it, the bytes that a cached trigger keeps.
 func (c *cache) costOf(caller source.Caller) int64 {
 	cost := bytesPerTrigger + len(caller.Namespace) + len(caller.Name)
 	if size := sizeOf(caller.Metadata); size <= int(c.limits.Metadata) { // Of a larger one, only the refusal is kept.
-		cost += copiesOfText * size
+		cost += bytesPerByte * size
 		for _, value := range caller.Metadata {
 			cost += bytesPerKey + bytesPerWord*countWords(value)
 		}

@@ -81,11 +81,15 @@ func TestParseTarget(t *testing.T) {
 	}
 }
 
-func TestSelectorLimit(t *testing.T) {
-	for terms, want := range map[int]fault.Class{maxSelectorTerms: "", maxSelectorTerms + 1: fault.ResourceExhausted} {
-		m := NewMetadata(map[string]string{"podSelector": "a" + strings.Repeat(",a", terms-1)})
+func TestSelectorLimits(t *testing.T) {
+	requirements := func(count int) string { return "a in (b,c)" + strings.Repeat(",a", count-1) }
+	values := func(count int) string { return "a in (b" + strings.Repeat(",b", count-1) + ")" }
+	for selector, want := range map[string]fault.Class{
+		requirements(100): "", requirements(101): fault.ResourceExhausted, values(1000): "", values(1001): fault.ResourceExhausted,
+	} {
+		m := NewMetadata(map[string]string{"podSelector": selector})
 		if m.Selector("podSelector"); fault.ClassOf(m.Err()) != want {
-			t.Errorf("%d terms give %v, want %q", terms, m.Err(), want)
+			t.Errorf("%.20s, of %d bytes, gives %v, want %q", selector, len(selector), m.Err(), want)
 		}
 	}
 }

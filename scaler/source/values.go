@@ -21,8 +21,11 @@ const (
 	MaxValue  = 9e15
 )
 
-// maxSelectorTerms bounds the work of parsing a selector, and of matching it to each object.
-const maxSelectorTerms = 1000
+// These bound the work of parsing a selector, and of matching it to each object.
+const (
+	maxRequirements   = 100
+	maxSelectorValues = 1000
+)
 
 // Enum returns the choice that key is set to, in any letter case, or "" if key is unset.
 func Enum[T ~string](m *Metadata, key string, choices ...T) T {
@@ -81,8 +84,8 @@ func (m *Metadata) Duration(key string, fallback time.Duration) time.Duration {
 // Selector returns a label selector. If key is unset, the selector matches everything.
 func (m *Metadata) Selector(key string) labels.Selector {
 	selector, ok := Parsed(m, key, func(text string) (labels.Selector, error) {
-		if strings.Count(text, ",") >= maxSelectorTerms {
-			return nil, fault.OverLimit("it has over %d requirements and values: select by a label that the objects share", maxSelectorTerms)
+		if strings.Count(text, ",") >= maxSelectorValues || countRequirements(text) > maxRequirements {
+			return nil, fault.OverLimit("it has over %d requirements, or over %d values: select by a label that the objects share", maxRequirements, maxSelectorValues)
 		}
 		selector, err := labels.Parse(text)
 		if err != nil {
@@ -94,6 +97,17 @@ func (m *Metadata) Selector(key string) labels.Selector {
 		return labels.Everything()
 	}
 	return selector
+}
+
+// countRequirements leaves out the commas within a set, as in "zone in (a,b)".
+func countRequirements(selector string) int {
+	count, inSet := 1, false
+	for _, c := range []byte(selector) {
+		if inSet = c == '(' || inSet && c != ')'; c == ',' && !inSet {
+			count++
+		}
+	}
+	return count
 }
 
 // Ref returns an object's kind/name, or nil.

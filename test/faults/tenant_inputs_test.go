@@ -111,7 +111,8 @@ func (g *greedyTenant) doEverything(ctx context.Context, work *sync.WaitGroup) (
 	start("explain", func() error { return g.explain(ctx) })
 	start("long selectors", func() error {
 		first.Wait()
-		terms := joined(990, strings.Repeat("a", 55)+"%d!=b", ",")
+		// It is 63 KB, and just within the limits on a selector.
+		terms := joined(99, "a%d notin ("+joined(10, strings.Repeat("b", 61)+"%d", ",")+")", ",")
 		p := &polled{count: 2000, want: "limits.memoryPerNamespace", metadata: func(i int) []string {
 			return []string{"source", "cluster", "measure", "nodes", "targetValue", "1", "nodeSelector", fmt.Sprint(terms, ",b!=", i)}
 		}}
