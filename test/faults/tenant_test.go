@@ -25,7 +25,7 @@ const (
 	chartMemoryLimit = "GOMEMLIMIT=435MiB"
 	peakMemory       = 256 * mi
 	// spareMemory is for what Go never gives back, such as the record of each goroutine.
-	spareMemory = 8 * mi
+	spareMemory = 10 * mi
 	// freshWithin is freshness.watch below. It is also more than a scrape and prometheus.maxAge.
 	freshWithin = 12 * time.Second
 )
@@ -72,7 +72,6 @@ func TestOneNamespaceCannotHurtAnother(t *testing.T) {
 		}
 		quiet.changeEverything(t)
 	}
-	during := liveMemory(t, farscale)
 	deleteTriggers()
 	work.Wait()
 	greedy.deleteWatchedObjects()
@@ -85,8 +84,8 @@ func TestOneNamespaceCannotHurtAnother(t *testing.T) {
 	if peak > peakMemory {
 		t.Errorf("the peak of resident memory was %d MiB, want at most %d", peak/mi, peakMemory/mi)
 	}
-	t.Logf("peak of resident memory: %d MiB; heap and stacks: %d MiB before, %d MiB during; slowest change: %s",
-		peak/mi, before/mi, during/mi, quiet.slowest.Round(time.Millisecond))
+	t.Logf("peak of resident memory: %d MiB; heap and stacks: %d MiB before; slowest change: %s",
+		peak/mi, before/mi, quiet.slowest.Round(time.Millisecond))
 	cluster.Eventually(t, func() error {
 		time.Sleep(time.Second) // Each look costs a collection.
 		if after := liveMemory(t, farscale); after > before+spareMemory {

@@ -3,6 +3,7 @@ package clustersize
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"slices"
@@ -84,7 +85,9 @@ func parseFilter(m *source.Metadata, resource string) filter {
 		includeCordoned: m.Bool("includeCordoned"), includeNotReady: m.Bool("includeNotReady"),
 	}
 	f.excludeTaints, _ = source.Parsed(m, "excludeTaints", parseTaintKeys)
-	f.key = fmt.Sprintf("%q %q %q", f.selector, f.excludeTaints, resource)
+	// A hash, because the selector may be long, and the key is copied at every reading.
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", f.excludeTaints, resource, m.Text("nodeSelector")))
+	f.key = string(hash[:])
 	return f
 }
 
