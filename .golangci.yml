@@ -38,7 +38,7 @@ linters:
           msg: it never returns for 1e-999999999; use quantity.Parse
         - pattern: \.FromUnstructured
           msg: it parses quantities unchecked; use manifest.Convert
-        - pattern: ^(json\.(Unmarshal|NewDecoder)|yaml\.Unmarshal)
+        - pattern: ^(json|yaml)\.(Unmarshal|UnmarshalStrict|NewDecoder)$
           pkg: ^(encoding/json|sigs\.k8s\.io/|k8s\.io/)
           msg: it parses quantities unchecked; use quantity.UnmarshalJSON
     nolintlint:

@@ -54,7 +54,7 @@ var harmless = regexp.MustCompile(`^[A-Za-z0-9-][A-Za-z0-9./=-]*$`)
 // plain quotes what YAML would not read as the same string, such as 123 or no.
 func plain(text string) string {
 	var read any
-	if harmless.MatchString(text) && yaml.Unmarshal([]byte(text), &read) == nil && read == text {
+	if harmless.MatchString(text) && yaml.Unmarshal([]byte(text), &read) == nil && read == text { //nolint:forbidigo // It decodes no Kubernetes type.
 		return text
 	}
 	return strconv.Quote(text)

@@ -32,7 +32,7 @@ const (
 
 // Every limit has its default. Only the times are shorter.
 const tenantConfig = `
-prometheus: [{name: main, url: %q, scrapeInterval: 2s}, {name: troubled, url: %q}]
+prometheus: [{name: main, url: %q}, {name: troubled, url: %q}]
 freshness:
   watch: 12s
   metrics: {refresh: 2s, maxAge: 20s}

@@ -47,8 +47,9 @@ func CheckJSON(data []byte, like any) error {
 // scalars yields where each string and each number of a JSON text starts and ends.
 func scalars(data []byte) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
-		for start, end := 0, 0; start < len(data); start = end {
-			end = start + 1
+		for end := 0; end < len(data); {
+			start := end
+			end++
 			switch c := data[start]; {
 			case c == '"':
 				for ; end < len(data) && data[end] != '"'; end++ {
