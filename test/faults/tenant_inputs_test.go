@@ -99,7 +99,7 @@ func (g *greedyTenant) doEverything(ctx context.Context, work *sync.WaitGroup) (
 			g.Logf("%s: %s", name, time.Since(started).Round(100*time.Millisecond))
 		})
 	}
-	// The few triggers take their share of the budget first, or the many would have them all refused for that.
+	// The few triggers get their own outcomes first. A full budget, or an unreadable pod, would fail them early.
 	var first sync.WaitGroup
 	for name, p := range fewTriggers() {
 		g.keepPolling(ctx, work, p)
@@ -107,7 +107,7 @@ func (g *greedyTenant) doEverything(ctx context.Context, work *sync.WaitGroup) (
 		start(name, func() error { defer first.Done(); return p.awaitOutcome(ctx) })
 	}
 	start("streams", func() error { return g.openStreams(ctx) })
-	start("made-up owners", func() error { return g.editOwnedPods(ctx) })
+	start("made-up owners", func() error { first.Wait(); return g.editOwnedPods(ctx) })
 	start("explain", func() error { return g.explain(ctx) })
 	start("long selectors", func() error {
 		first.Wait()

@@ -62,6 +62,7 @@ func TestOneNamespaceCannotHurtAnother(t *testing.T) {
 	var work sync.WaitGroup
 	defer work.Wait()
 	defer deleteTriggers()
+	started := time.Now()
 	done := greedy.doEverything(ctx, &work)
 	// The last round of changes starts once every input has had its full effect.
 	for finished := false; !finished; {
@@ -77,7 +78,7 @@ func TestOneNamespaceCannotHurtAnother(t *testing.T) {
 	greedy.deleteWatchedObjects()
 
 	cluster.Must(t, cluster.HTTPReady(prometheus.URL+"/-/ready")(t.Context()))
-	if asked := troubled.whileBusy.Load(); asked > 1 {
+	if asked := troubled.whileBusy.Load(); asked > 1+int32(time.Since(started)/(2*time.Minute)) {
 		t.Errorf("a Prometheus that said to wait two minutes got %d queries", asked)
 	}
 	peak := peakResident(t, farscale)
