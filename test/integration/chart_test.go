@@ -145,7 +145,11 @@ func TestChartAcceptsEveryKeyOfTheConfiguration(t *testing.T) {
 	}
 	cluster.Must(t, json.Unmarshal(cluster.ChartFile(t, "values.schema.json"), &schema))
 	for field := range reflect.TypeFor[config.Config]().Fields() {
-		if key := field.Tag.Get("yaml"); key != "scaleProxy" && schema.Properties["config"].Properties[key] == nil {
+		key := field.Tag.Get("yaml")
+		if field.Name == "TrafficControllers" {
+			key = "traffic" // It is traffic.controllers.
+		}
+		if key != "scaleProxy" && schema.Properties["config"].Properties[key] == nil {
 			t.Errorf("values.schema.json lacks config.%s", key)
 		}
 	}

@@ -13,7 +13,8 @@ import (
 
 func TestARealPrometheusRunsTheCostliestQueriesThatAreAllowed(t *testing.T) {
 	t.Parallel()
-	read := replicaReading(t, cluster.NewPrometheus(t).URL, time.Minute, time.Hour)
+	server := cluster.NewPrometheus(t)
+	read := replicaReading(t, server.URL, time.Minute, time.Hour)
 	doubled := func(times int) string {
 		query := `label_replace(vector(7), "a", "xxxxxxxx", "", "")`
 		for range times {
@@ -31,7 +32,11 @@ func TestARealPrometheusRunsTheCostliestQueriesThatAreAllowed(t *testing.T) {
 	} {
 		_, err := read(c.refused)
 		sourcetest.WantFault(t, err, fault.ResourceExhausted, "limits."+c.limit)
-		if got, err := read(c.allowed); err != nil || got != 7 {
+		got, err := read(c.allowed)
+		if server.IsVictoriaMetrics && strings.Contains(c.allowed, ":3s]") {
+			// Its own limit on one subquery's steps is lower.
+			sourcetest.WantFault(t, err, fault.Unavailable, "too many points")
+		} else if err != nil || got != 7 {
 			t.Errorf("%.60s: got %v (%v), want 7", c.allowed, got, err)
 		}
 	}
