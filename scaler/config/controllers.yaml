@@ -63,6 +63,7 @@ traffic:
           - route: "{kind}.{namespace}.{name}.{rule}.*"
           - route: "{kind}.{namespace}.{name}.*.{rule}.*" # The expression router adds the host.
         GRPCRoute: *kong
+      ignore: {label: route, matches: "^$"} # Requests that match no route.
       offByDefault: true
       howToScrape: enable its prometheus plugin globally, with status_code_metrics and latency_metrics, and scrape its status port
 

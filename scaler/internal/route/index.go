@@ -3,6 +3,7 @@ package route
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,6 +18,8 @@ type Index struct {
 	Names func(Backend) []string
 	// WithForbidden includes the backends that are not Permitted.
 	WithForbidden bool
+	// OncePerBackend applies the function of that name to each route.
+	OncePerBackend bool
 }
 
 // ByService names a backend after its Service, as NAMESPACE/NAME.
@@ -41,6 +44,16 @@ func (x Index) Find(ctx context.Context, cluster kube.Reader, name string, keep 
 
 // FindAny is Find for several names.
 func (x Index) FindAny(ctx context.Context, cluster kube.Reader, names []string, keep func(Backend) (bool, error), of ...schema.GroupKind) ([]Backend, error) {
+	return x.find(ctx, cluster, names, keep, of, math.MaxInt)
+}
+
+// Has reports whether FindAny would find something. It stops at the first backend.
+func (x Index) Has(ctx context.Context, cluster kube.Reader, names []string, keep func(Backend) (bool, error), of ...schema.GroupKind) (bool, error) {
+	found, err := x.find(ctx, cluster, names, keep, of, 1)
+	return len(found) > 0, err
+}
+
+func (x Index) find(ctx context.Context, cluster kube.Reader, names []string, keep func(Backend) (bool, error), of []schema.GroupKind, limit int) ([]Backend, error) {
 	var found []Backend
 	for _, kind := range of {
 		index, routes, err := x.open(ctx, cluster, kind)
@@ -53,7 +66,9 @@ func (x Index) FindAny(ctx context.Context, cluster kube.Reader, names []string,
 					return nil, err
 				} else if kept {
 					routes.Note(b.Route)
-					found = append(found, b)
+					if found = append(found, b); len(found) == limit {
+						return found, nil
+					}
 				}
 			}
 		}
@@ -98,7 +113,11 @@ func (x Index) build(routes []*Route) map[string][]Backend {
 	})
 	index := map[string][]Backend{}
 	for _, r := range routes {
-		for _, b := range r.Backends() {
+		backends := r.Backends()
+		if x.OncePerBackend {
+			backends = OncePerBackend(backends)
+		}
+		for _, b := range backends {
 			for _, name := range x.Names(b) {
 				index[name] = append(index[name], b)
 			}

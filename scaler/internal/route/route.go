@@ -131,6 +131,22 @@ func (r *Route) Backends() []Backend {
 	return backends
 }
 
+// OncePerBackend keeps only the first of an Ingress's paths that lead to the same port of a Service.
+// Nothing limits their number, and most controllers' names do not tell them apart.
+func OncePerBackend(all []Backend) []Backend {
+	type target struct {
+		route *Route
+		ref   BackendRef
+	}
+	seen := map[target]bool{}
+	return slices.DeleteFunc(slices.Clone(all), func(b Backend) bool {
+		to := target{b.Route, b.Ref()}
+		repeated := seen[to]
+		seen[to] = b.Route.IsIngress()
+		return repeated
+	})
+}
+
 // Ref is empty for a position that the route does not have, which an old series may still name.
 func (b Backend) Ref() BackendRef {
 	if b.Rule < 0 || b.Rule >= len(b.Route.Rules) || b.Index < 0 || b.Index >= len(b.Route.Rules[b.Rule].Refs) {

@@ -42,6 +42,8 @@ type share struct {
 	// name is safe to show to the caller, and so are the labels in shown, which select the row.
 	name  string
 	shown []string
+	// patterns, if set, stand for the values of labels that can also name what the caller may not see.
+	patterns map[string]string
 	// metric is the index of its counter and its histogram in exports.
 	metric int
 	// vouched says that other pods saw the same requests, so none of these is missed.
@@ -50,12 +52,23 @@ type share struct {
 
 type shares []share
 
-// with adds a row once, even if several backends lead to it.
 func (all shares) with(r *row, fraction float64, name string, shown ...string) shares {
-	if all.has(r) {
-		return all
-	}
 	return append(all, share{row: r, fraction: fraction, name: name, shown: shown})
+}
+
+// once keeps each row's first share, since several backends can lead to it.
+func (all shares) once() shares {
+	rows := seen[*row]{}
+	return slices.DeleteFunc(all, func(s share) bool { return !rows.first(s.row) })
+}
+
+type seen[T comparable] map[T]struct{}
+
+// first reports whether the value is new, and adds it.
+func (all seen[T]) first(value T) bool {
+	before := len(all)
+	all[value] = struct{}{}
+	return len(all) > before
 }
 
 func (all shares) has(r *row) bool {

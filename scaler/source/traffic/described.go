@@ -24,10 +24,10 @@ import (
 type described struct {
 	config.TrafficController
 	matches []match
-	// kinds are those that some match names. Service stands for any route to one.
-	kinds       []schema.GroupKind
-	ids, ignore *regexp.Regexp
-	index       route.Index
+	// kinds are those that some match names. Service stands for any route to one, and is not among routeKinds.
+	kinds, routeKinds []schema.GroupKind
+	ids, ignore       *regexp.Regexp
+	index             route.Index
 }
 
 func newDescribed(c config.TrafficController) (*described, error) {
@@ -46,7 +46,10 @@ func newDescribed(c config.TrafficController) (*described, error) {
 			}
 		}
 	}
-	d.index = route.Index{ID: "controller " + c.Name, Names: d.namesOf}
+	d.routeKinds = slices.DeleteFunc(slices.Clone(d.kinds), func(kind schema.GroupKind) bool { return kind == kube.Services.GroupKind })
+	d.index = route.Index{ID: "controller " + c.Name, Names: d.namesOf, OncePerBackend: !slices.ContainsFunc(d.matches, func(m match) bool {
+		return m.kind == kube.Ingresses.GroupKind && m.ofRule
+	})}
 	ids := []string{`[^\s\S]`} // With no classes, it matches nothing.
 	for _, id := range c.Classes {
 		ids = append(ids, strings.ReplaceAll(regexp.QuoteMeta(id), `\*`, ".*"))
@@ -97,7 +100,7 @@ func (d *described) exports() exports {
 	e.labels = slices.Compact(e.labels)
 	e.within = func(namespaces string) (scopes []string) {
 		for _, label := range slices.Sorted(maps.Keys(withNamespace)) {
-			scopes = append(scopes, matchOriginal(label, ".*("+namespaces+").*")...)
+			scopes = append(scopes, matchOriginal(label, "(?i).*("+namespaces+").*")...)
 		}
 		return scopes
 	}
@@ -130,6 +133,7 @@ func (d *described) keys(labels model.Metric) []string {
 type claim struct {
 	route.Backend
 	match
+	values *labeltemplate.Values
 }
 
 // claimOf returns the first way in which a backend's names fit a row.
@@ -140,37 +144,47 @@ func (d *described) claimOf(ctx context.Context, s *subject, b route.Backend, r 
 		return c, false, err
 	}
 	for _, m := range d.matches {
-		if m.names(b) && m.fits(r.labels, m.valuesFor(b, values)) {
-			return claim{b, m}, true, nil
+		if !m.names(b) {
+			continue
+		}
+		if c := (claim{b, m, m.valuesFor(b, values)}); m.fits(r.labels, c.values) {
+			return c, true, nil
 		}
 	}
 	return c, false, nil
 }
 
-// claims returns the routes' backends whose names fit a row.
-func (d *described) claims(ctx context.Context, s *subject, r *row, of ...schema.GroupKind) ([]claim, error) {
+// otherClaims returns the backends whose names fit a row, and which are not the subject's.
+func (d *described) otherClaims(ctx context.Context, s *subject, r *row) ([]claim, error) {
 	var all []claim
 	_, err := d.index.FindAny(ctx, s.Cluster, d.keys(r.labels), func(b route.Backend) (bool, error) {
+		if s.includes(b) {
+			return false, nil
+		}
 		c, fits, err := d.claimOf(ctx, s, b, r)
-		if fits && !s.includes(b) && !b.Route.IsService() {
+		if fits {
 			fits, err = s.competes(ctx, controllerName(d.Name), b.Route)
 		}
 		if fits {
 			all = append(all, c)
 		}
 		return fits, err
-	}, of...)
+	}, d.routeKinds...)
 	return all, err
 }
 
-func (d *described) routeKinds() []schema.GroupKind {
-	return slices.DeleteFunc(slices.Clone(d.kinds), func(kind schema.GroupKind) bool { return kind == kube.Services.GroupKind })
+// backendsOf returns those of the subject's backends that can differ in their names.
+func (d *described) backendsOf(s *subject) []route.Backend {
+	if d.index.OncePerBackend {
+		return route.OncePerBackend(s.backendsAndPorts())
+	}
+	return s.backendsAndPorts()
 }
 
 func (d *described) ownerOf(ctx context.Context, s *subject, _ *result, r *row) (owner, error) {
 	keys := d.keys(r.labels)
 	ignored := d.ignore != nil && d.ignore.MatchString(originalLabel(r.labels, d.Ignore.Label))
-	found, err := ownerIf(d.index.FindAny(ctx, s.Cluster, keys, func(b route.Backend) (bool, error) {
+	found, err := ownerIf(d.index.Has(ctx, s.Cluster, keys, func(b route.Backend) (bool, error) {
 		_, fits, err := d.claimOf(ctx, s, b, r)
 		return fits, err
 	}, d.kinds...))
@@ -187,11 +201,11 @@ func (d *described) ownerOf(ctx context.Context, s *subject, _ *result, r *row) 
 
 // findCollisions searches with the rows that the subject would have.
 func (d *described) findCollisions(ctx context.Context, s *subject) error {
-	for _, b := range s.backendsAndPorts() {
+	for _, b := range d.backendsOf(s) {
 		values, _, err := valuesWithPort(ctx, s, b)
 		for _, m := range d.matches {
 			if err == nil && m.names(b) {
-				_, err = d.claims(ctx, s, &row{labels: m.example(m.valuesFor(b, values))}, d.routeKinds()...)
+				_, err = d.otherClaims(ctx, s, &row{labels: m.example(m.valuesFor(b, values))})
 			}
 		}
 		if err != nil {
@@ -208,10 +222,10 @@ func (d *described) pick(ctx context.Context, s *subject, answer *result) (selec
 	}) {
 		return selection{}, s.collidesWith(s.route, controllerName(d.Name), "they have the same backends, so remove rule")
 	}
-	picked := selection{cannotWake: d.CannotWake}
-	for _, b := range s.backendsAndPorts() {
+	picked, taken := selection{cannotWake: d.CannotWake}, map[*row]bool{}
+	for _, b := range d.backendsOf(s) {
 		for _, r := range d.rowsOf(b, answer) {
-			if picked.shares.has(r) {
+			if taken[r] {
 				continue
 			}
 			ours, fits, err := d.claimOf(ctx, s, b, r)
@@ -223,7 +237,7 @@ func (d *described) pick(ctx context.Context, s *subject, answer *result) (selec
 				return selection{}, err
 			}
 			if fraction > 0 {
-				picked.shares = picked.shares.with(r, fraction, ours.describe(s), ours.shown(s)...)
+				picked.shares, taken[r] = append(picked.shares, ours.share(s, r, fraction)), true
 			}
 		}
 	}
@@ -244,9 +258,9 @@ func (d *described) rowsOf(b route.Backend, answer *result) []*row {
 // expect fails if the subject cannot have a series at all.
 func (d *described) expect(ctx context.Context, s *subject, picked *selection) error {
 	named := false
-	for _, b := range s.backendsAndPorts() {
+	for _, b := range d.backendsOf(s) {
 		for _, m := range d.matches {
-			if named = named || m.names(b); m.names(b) && len(claim{b, m}.shown(s)) > 0 {
+			if named = named || m.names(b); m.names(b) && len(claim{Backend: b, match: m}.shown(s)) > 0 {
 				values, _, err := valuesWithPort(ctx, s, b)
 				picked.expected = m.patterns(m.valuesFor(b, values))
 				return err
@@ -261,7 +275,10 @@ func (d *described) expect(ctx context.Context, s *subject, picked *selection) e
 
 // fractionOf returns the subject's part of a row that one of its backends claims.
 func (d *described) fractionOf(ctx context.Context, s *subject, answer *result, ours claim, r *row) (float64, error) {
-	all, err := d.claims(ctx, s, r, d.routeKinds()...)
+	if r.idle() {
+		return 1, nil
+	}
+	others, err := d.otherClaims(ctx, s, r)
 	if err != nil {
 		return 0, err
 	}
@@ -272,19 +289,19 @@ func (d *described) fractionOf(ctx context.Context, s *subject, answer *result, 
 			return fits && other.ofRoute
 		})
 	}
-	others := slices.DeleteFunc(all, func(c claim) bool { return s.includes(c.Backend) || separate(c) })
+	others = slices.DeleteFunc(others, separate)
 	name, rules := controllerName(d.Name), ours.Route.Rules
+	// The index can hold a later version of the route than ours, so each claim's rule is taken from its own.
+	ofAnotherRule := func(c claim) bool {
+		return !c.Route.Is(ours.Route) || !slices.Equal(c.Route.Rules[c.Rule].Refs, rules[ours.Rule].Refs)
+	}
 	switch {
-	case len(others) == 0, r.idle():
+	case len(others) == 0:
 		return 1, nil
 	case separate(ours):
 		return 0, nil
-	case s.route == nil && !slices.ContainsFunc(others, func(c claim) bool {
-		return !c.Route.Is(ours.Route) || !slices.Equal(rules[c.Rule].Refs, rules[ours.Rule].Refs)
-	}):
-		if ours.ofRule || len(rules) == 1 {
-			return s.fractionOfRule(ours.Route, ours.Rule, name)
-		}
+	case s.route == nil && (ours.ofRule || len(rules) == 1) && !slices.ContainsFunc(others, ofAnotherRule):
+		return s.fractionOfRule(ours.Route, ours.Rule, name)
 	}
 	advice := "their names come out alike, so rename the route or its Service"
 	if to := ours.Service(); others[0].Service() == to {
@@ -293,6 +310,15 @@ func (d *described) fractionOf(ctx context.Context, s *subject, answer *result, 
 		advice = "set object to the whole route"
 	}
 	return 0, s.collidesWith(others[0].Route, name, advice)
+}
+
+func (c claim) share(s *subject, r *row, fraction float64) share {
+	ours := share{row: r, fraction: fraction, name: c.describe(s), shown: c.shown(s)}
+	// A * can stand for another namespace's Gateway.
+	if s.Evidence != nil && c.hasAnyText {
+		ours.patterns = c.patterns(c.values)
+	}
+	return ours
 }
 
 func (c claim) describe(s *subject) string {

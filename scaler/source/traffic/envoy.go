@@ -31,6 +31,8 @@ const (
 var (
 	envoyCluster = regexp.MustCompile(`^((?:http|grpc)route)/([^/]+/[^/]+)/rule/(\d{1,4})(?:/backend/(\d{1,4}))?$`)
 	envoyMerged  = regexp.MustCompile(`^service/([^/]+/[^/]+)/(\d+)(?:/(http|grpc))?$`)
+	// envoyBeside are the proxy's calls on behalf of a route, which are often named after it: to authorise a request, or to mirror it.
+	envoyBeside = regexp.MustCompile(`^(securitypolicy|envoyextensionpolicy)/|/rule/\d+-mirror-\d+$`)
 )
 
 func (envoy) description() description {
@@ -81,10 +83,13 @@ func (envoy) ownerOf(ctx context.Context, s *subject, _ *result, r *row) (owner,
 	cluster := string(r.labels[envoyClusterLabel])
 	if name := envoyCluster.FindStringSubmatch(cluster); name != nil {
 		kind := map[string]schema.GroupKind{"httproute": kinds.HTTPRoute, "grpcroute": kinds.GRPCRoute}[name[1]]
-		return ownerIf(route.ByRoute.Find(ctx, s.Cluster, name[2], nil, kind))
+		return ownerIf(route.ByRoute.Has(ctx, s.Cluster, name[2:3], nil, kind))
 	}
 	if name := envoyMerged.FindStringSubmatch(cluster); name != nil {
-		return ownerIf(route.ByService.Find(ctx, s.Cluster, name[1], nil, kinds.HTTPRoute, kinds.GRPCRoute))
+		return ownerIf(route.ByService.Has(ctx, s.Cluster, name[1:2], nil, kinds.HTTPRoute, kinds.GRPCRoute))
+	}
+	if envoyBeside.MatchString(cluster) {
+		return nobody, nil
 	}
 	if strings.Contains(cluster, "route") || strings.HasPrefix(cluster, "service/") {
 		return unknownForm, nil
@@ -181,7 +186,7 @@ func (e envoy) pickMerged(ctx context.Context, s *subject, answer *result) (shar
 			if err != nil {
 				return nil, err
 			}
-			switch others = slices.DeleteFunc(others, func(other route.Backend) bool { return !fits(other) || unmerged(other) }); {
+			switch others = slices.DeleteFunc(slices.Clone(others), func(other route.Backend) bool { return !fits(other) || unmerged(other) }); {
 			case len(others) == 0 || r.idle():
 				found = found.with(r, 1, "the merged cluster of Service/"+b.Service().Name, envoyClusterLabel)
 			case !unmerged(b):
@@ -189,7 +194,7 @@ func (e envoy) pickMerged(ctx context.Context, s *subject, answer *result) (shar
 			}
 		}
 	}
-	return found, nil
+	return found.once(), nil
 }
 
 // indexIn reads the digits that a pattern matched, if it did.

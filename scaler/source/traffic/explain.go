@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -111,7 +112,7 @@ func termsOf(picked selection, answer *result) map[term][]string {
 	}
 	for _, share := range picked.shares {
 		add(term{fraction: share.fraction, metric: share.metric}, share.labels, share.shown, func(label string) string {
-			return regexp.QuoteMeta(originalLabel(share.labels, label))
+			return cmp.Or(share.patterns[label], regexp.QuoteMeta(originalLabel(share.labels, label)))
 		})
 	}
 	if len(picked.shares) == 0 {

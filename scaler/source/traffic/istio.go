@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,9 @@ const (
 
 // istioIDs leaves out agentgateway's, which is not Envoy and has other metrics.
 var istioIDs = []string{"istio.io/gateway-controller", "istio.io/ingress-controller", "istio.io/mesh-controller", "istio.io/unmanaged-gateway"}
+
+// istioClusterHost is NAME.NAMESPACE, with any domain of a cluster.
+var istioClusterHost = regexp.MustCompile(`^([^.]+)\.([^.:]+)(?:\.svc(?:\..*)?|\.global)?(?::\d+)?$`)
 
 func (istio) description() description {
 	return description{
@@ -87,8 +91,14 @@ func (istio) ownerOf(ctx context.Context, s *subject, _ *result, r *row) (owner,
 	switch namespace, name := string(r.labels[istioNamespace]), string(r.labels[istioService]); {
 	case namespace == "" || name == "":
 		return unknownForm, nil
-	case namespace == istioUnknown || name == istioUnknown || strings.Contains(name, "."):
-		return notKubernetes, nil // It is a pod's address, or a host outside the cluster.
+	case strings.Contains(name, "."):
+		// A ServiceEntry's host has the namespace of the ServiceEntry, and often a Service's name, as api.example.com does.
+		if host := istioClusterHost.FindStringSubmatch(name); host == nil || !s.leadsTo(types.NamespacedName{Namespace: host[2], Name: host[1]}) {
+			return nobody, nil
+		}
+		return notKubernetes, nil
+	case namespace == istioUnknown || name == istioUnknown:
+		return notKubernetes, nil
 	case s.leadsTo(types.NamespacedName{Namespace: namespace, Name: name}):
 		return someObject, nil
 	default:
@@ -149,7 +159,7 @@ func (i istio) pick(ctx context.Context, s *subject, answer *result) (selection,
 
 // ofService takes, for each caller, the reporter that sees the most of its requests. A gateway's requests bypass the
 // waypoint, a caller outside the mesh has no proxy, and the Service's own proxies see nothing at zero replicas.
-func (i istio) ofService(service types.NamespacedName, answer *result, from istioCallers) selection {
+func (istio) ofService(service types.NamespacedName, answer *result, from istioCallers) selection {
 	picked := selection{byCaller: istioCallerNamespace + ", " + istioCallerLabel}
 	shown := []string{istioNamespace, istioService}
 	if from[0].namespace != "" {
@@ -201,13 +211,13 @@ func (i istio) ofService(service types.NamespacedName, answer *result, from isti
 	}
 	// With a waypoint, ztunnel also sees connections whose requests are counted.
 	byWaypoint := slices.ContainsFunc(answer.rows(service.String()), func(r *row) bool { return r.labels["reporter"] == "waypoint" })
-	connections := answer.probes[partTunnel]
+	connections := probeKey{partTunnel, service.String()}
 	if len(picked.shares) == 0 {
-		connections = answer.probes[partTCP]
+		connections.part = partTCP
 	}
-	if !byWaypoint && slices.ContainsFunc(connections, func(c *model.Sample) bool {
+	if !byWaypoint && slices.ContainsFunc(answer.probesByKey[connections], func(c *model.Sample) bool {
 		caller := callerOf(c.Metric)
-		return i.keys(c.Metric)[0] == service.String() && from.overlap(caller) && reports[caller] == nil
+		return from.overlap(caller) && reports[caller] == nil
 	}) {
 		picked.uncounted = fault.NoData("Service/%s has callers that Istio counts only as TCP: in ambient mode give it a waypoint, and with sidecars give its port the appProtocol http", service.Name)
 	}

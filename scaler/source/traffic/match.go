@@ -25,6 +25,7 @@ type match struct {
 	loose int
 	// These say what the templates name.
 	ofRoute, ofRule, ofService bool
+	hasAnyText                 bool
 }
 
 func newMatch(id int, kind schema.GroupKind, templates map[string]string) (match, error) {
@@ -38,6 +39,7 @@ func newMatch(id int, kind schema.GroupKind, templates map[string]string) (match
 			m.loose = i
 		}
 		m.templates = append(m.templates, t)
+		m.hasAnyText = m.hasAnyText || strings.Contains(templates[label], "*")
 		m.ofRule = m.ofRule || t.Has(labeltemplate.Rule)
 		m.ofRoute = m.ofRoute || m.ofRule || t.Has(labeltemplate.Name)
 		m.ofService = m.ofService || t.Has(labeltemplate.Service)

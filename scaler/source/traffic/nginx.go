@@ -81,7 +81,7 @@ func (nginx) ownerOf(ctx context.Context, s *subject, _ *result, r *row) (owner,
 	if r.labels["ingress"] == "" {
 		return nobody, nil
 	}
-	return ownerIf(route.ByRoute.Find(ctx, s.Cluster, originalLabel(r.labels, "namespace")+"/"+string(r.labels["ingress"]), nil, kinds.Ingresses.GroupKind))
+	return ownerIf(route.ByRoute.Has(ctx, s.Cluster, []string{originalLabel(r.labels, "namespace") + "/" + string(r.labels["ingress"])}, nil, kinds.Ingresses.GroupKind))
 }
 
 var nginxCanaries = route.Index{ID: "nginx canary", Names: func(b route.Backend) []string {
@@ -140,11 +140,12 @@ func (n nginx) pick(ctx context.Context, s *subject, answer *result) (selection,
 			}
 		}
 	}
+	picked.shares = picked.shares.once()
 	if !slices.ContainsFunc(s.routes(), func(r *route.Route) bool { return !r.Canary }) {
 		picked.cannotWake = "ingress-nginx sends no request to a canary that has no pods"
 	}
 
-	if err := n.checkHosts(s, answer, len(picked.shares) > 0); err != nil || len(picked.shares) > 0 {
+	if err := n.checkHosts(s, answer, picked.shares); err != nil || len(picked.shares) > 0 {
 		return picked, err
 	}
 	return picked, n.checkInstall(ctx, s, answer)
@@ -152,8 +153,8 @@ func (n nginx) pick(ctx context.Context, s *subject, answer *result) (selection,
 
 // checkHosts guards against a default of ingress-nginx: it counts a request only if
 // some Ingress spells out its host.
-func (nginx) checkHosts(s *subject, answer *result, counted bool) error {
-	wildcards := 0
+func (nginx) checkHosts(s *subject, answer *result, picked shares) error {
+	wildcards, counted := 0, len(picked) > 0
 	for _, b := range s.backends {
 		if host := b.Route.Rules[b.Rule].Host; host == "" || strings.HasPrefix(host, "*") {
 			wildcards++
@@ -165,6 +166,10 @@ func (nginx) checkHosts(s *subject, answer *result, counted bool) error {
 	if !counted {
 		return fault.NoData("%s has no series, and ingress-nginx by default counts no request to a wildcard host or a rule without one: name the host, or %s and send a request",
 			s, nginxCountAllHosts)
+	}
+	// With --metrics-per-undefined-host these hosts do count. Nothing shows that flag, so only a zero is refused.
+	if picked.total().idle() {
+		return fault.NoData("the named hosts of %s are idle, but ingress-nginx by default counts no request to its wildcard hosts or rules without one: name those hosts, or start ingress-nginx with --metrics-per-host=false", s)
 	}
 	s.Evidence.Warn("HostNotCounted", "ingress-nginx by default counts no request to a wildcard host, or to a rule without a host", nginxCountAllHosts)
 	return nil

@@ -35,6 +35,7 @@ func (*prometheusProvider) attached(context.Context, *subject) (bool, error) { r
 
 // narrow returns a copy of the subject, with only the backends that the controller serves.
 func (p *prometheusProvider) narrow(s subject) (*subject, error) {
+	s.collided = map[collisionKey][]route.Backend{}
 	s.backends = slices.DeleteFunc(slices.Clone(s.backends), func(b route.Backend) bool { return !slices.Contains(p.routes, b.Route.Kind) })
 	switch {
 	case s.backendName != "":

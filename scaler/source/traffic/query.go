@@ -139,7 +139,9 @@ func (q *query) span() model.Duration { return model.Duration(q.window) }
 // and to a pod with no heartbeat.
 func (q *query) rate() string {
 	rises := union(func(selector string) string {
-		return fmt.Sprintf("last_over_time(%[1]s[%[2]s]) - (%[1]s offset %[2]s or min_over_time(%[1]s[%[2]s])) >= 0", selector, q.span())
+		// The rise alone does not show a reset, because the counter may have passed its old value again.
+		return fmt.Sprintf("last_over_time(%[1]s[%[2]s]) - (%[1]s offset %[2]s or min_over_time(%[1]s[%[2]s])) >= 0 unless resets(%[1]s[%[3]s]) > 0",
+			selector, q.span(), model.Duration(q.window+time.Minute))
 	}, q.selectors(q.counterNames()))
 	return fmt.Sprintf("(%s) / on(job,instance) group_left() (%s) or %s", rises, q.secondsScraped(), union(q.plainRate, q.selectors(q.counterNames(), q.only)))
 }

@@ -4,24 +4,33 @@ import (
 	"math"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/common/model"
 
 	"github.com/farscale/farscale/scaler/source/traffic/internal/histogram"
 )
 
-// result is one answer of Prometheus, indexed. Readings share it, so it never changes.
+// result is one answer of Prometheus, indexed. Readings share it, so its contents never change.
 type result struct {
 	all   []*row
 	byKey map[string][]*row
 	// busyByWord has the rows with requests, by each word of their names.
 	busyByWord func() map[string][]*row
-	// probes are the parts that belong to no row.
-	probes map[part]model.Vector
+	// probes are the parts that belong to no row. Each sample is also under the keys that its labels have.
+	probes      map[part]model.Vector
+	probesByKey map[probeKey]model.Vector
 	// pods are those that serve every row.
 	pods pods
 	// hasRates says that some row has a rate.
 	hasRates bool
+	// lastMapped is a row that lately belonged to an object. It only says where to begin a search.
+	lastMapped atomic.Pointer[row]
+}
+
+type probeKey struct {
+	part
+	key string
 }
 
 // row is the traffic under one of a controller's names, summed over its pods.
@@ -54,7 +63,7 @@ func (c counts) busierThan(other counts) bool {
 }
 
 func newResult(c controller, e *exports, answer model.Vector) *result {
-	indexed := &result{byKey: map[string][]*row{}, probes: map[part]model.Vector{}}
+	indexed := &result{byKey: map[string][]*row{}, probes: map[part]model.Vector{}, probesByKey: map[probeKey]model.Vector{}}
 	indexed.busyByWord = sync.OnceValue(func() map[string][]*row { return indexByWord(e, indexed.all) })
 	rows := map[string]*row{}
 	// Two scrapes can store one name under different labels.
@@ -99,6 +108,9 @@ func newResult(c controller, e *exports, answer model.Vector) *result {
 			}
 		default:
 			indexed.probes[name] = append(indexed.probes[name], sample)
+			for _, key := range c.keys(sample.Metric) {
+				indexed.probesByKey[probeKey{name, key}] = append(indexed.probesByKey[probeKey{name, key}], sample)
+			}
 		}
 	}
 	for _, r := range rows {

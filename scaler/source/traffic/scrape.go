@@ -38,12 +38,12 @@ func (q *query) beat() string       { return q.selector(q.heartbeat) }
 func (q *query) beatBefore() string { return fmt.Sprintf("%s offset %s", q.beat(), q.span()) }
 func (q *query) samples() string    { return fmt.Sprintf("count_over_time(%s[%s])", q.beat(), q.span()) }
 
-// ownPods leaves out the pods of another program with the same heartbeat.
+// ownPods leaves out the pods of another program with the same heartbeat, also those that have ended or fail their scrapes.
 func (q *query) ownPods(vector string) string {
 	if q.notHeartbeat == (series{}) {
 		return vector
 	}
-	return fmt.Sprintf("(%s) unless on(job,instance) %s", vector, q.selector(q.notHeartbeat))
+	return fmt.Sprintf("(%s) unless on(job,instance) last_over_time(%s[%s])", vector, q.selector(q.notHeartbeat), max(recently, q.span()))
 }
 
 // spanned returns the seconds between a pod's last scrape before the window and its last in it. It leaves out
@@ -54,16 +54,19 @@ func (q *query) spanned(slack string) string {
 		q.beat(), q.beatBefore(), q.samples(), slack)
 }
 
+// slack is none while a new pod takes over, or the requests of the one that it replaces would count twice.
+func (q *query) slack() string {
+	return fmt.Sprintf("scalar(0 * count(%s unless %s) or vector(%v))", q.beat(), q.beatBefore(), maxLag.Seconds())
+}
+
 // secondsScraped returns what to divide each pod's requests by. For a pod that started or ended it is the
 // whole window, because other pods had its requests for the rest. If Prometheus saw no pod when the window
 // began, as after an outage, it is the time since each pod's first scrape.
 func (q *query) secondsScraped() string {
-	// While a new pod takes over, no slack is given, or the requests of the one that it replaces would count twice.
-	slack := fmt.Sprintf("scalar(0 * count(%s unless %s) or vector(%v))", q.beat(), q.beatBefore(), maxLag.Seconds())
 	step := max(time.Second, (q.window / 300).Round(time.Second))
 	resumed := fmt.Sprintf("timestamp(%[1]s) - min_over_time((timestamp(%[1]s) > time() - %[3]v)[%[4]s:%[5]s]) > 0 and %[1]s unless on() %[2]s",
 		q.beat(), q.beatBefore(), step.Seconds(), q.span(), model.Duration(step))
-	return q.ownPods(fmt.Sprintf("max by(job,instance)(%s or %s) or %v * group by(job,instance)(%s)", q.spanned(slack), resumed, q.window.Seconds(), q.samples()))
+	return q.ownPods(fmt.Sprintf("max by(job,instance)(%s or %s) or %v * group by(job,instance)(%s)", q.spanned(q.slack()), resumed, q.window.Seconds(), q.samples()))
 }
 
 // podStates returns each pod's state. A pod gets the first that fits it.
@@ -71,18 +74,19 @@ func (q *query) podStates() string {
 	// One scrape a minute, and the lag, can leave a pod that still runs with no sample for this long.
 	silence := model.Duration(max(q.window, 70*time.Second+maxLag))
 	var states []string
-	for _, state := range []struct {
-		podState
-		pods string
-	}{
-		{down, q.failing()},
-		{measured, fmt.Sprintf("%s or %s >= 2 and %s unless on() %s", q.spanned(fmt.Sprint(maxLag.Seconds())), q.samples(), q.beat(), q.beatBefore())},
-		{started, fmt.Sprintf("%[1]s and on() %[2]s unless count_over_time(%[1]s[%[3]s] offset %[4]s)", q.beat(), q.beatBefore(), recently, q.span())},
-		{behind, fmt.Sprintf("%[1]s and count_over_time(%[1]s[%[2]s])", q.beat(), silence)},
-		{ended, q.samples()},
-	} {
-		states = append(states, fmt.Sprintf("%d * group by(job,instance)(%s)", state.podState, state.pods))
+	add := func(state podState, pods string) {
+		states = append(states, fmt.Sprintf("%d * group by(job,instance)(%s)", state, pods))
 	}
+	add(down, q.failing())
+	inTime := q.spanned(fmt.Sprint(maxLag.Seconds()))
+	if q.separateGateways {
+		// secondsScraped takes these to have ended. The new pod that ended the slack may serve other routes, and so shows no gap.
+		add(ended, inTime+" unless "+q.spanned(q.slack()))
+	}
+	add(measured, fmt.Sprintf("%s or %s >= 2 and %s unless on() %s", inTime, q.samples(), q.beat(), q.beatBefore()))
+	add(started, fmt.Sprintf("%[1]s and on() %[2]s unless count_over_time(%[1]s[%[3]s] offset %[4]s)", q.beat(), q.beatBefore(), recently, q.span()))
+	add(behind, fmt.Sprintf("%[1]s and count_over_time(%[1]s[%[2]s])", q.beat(), silence))
+	add(ended, q.samples())
 	return q.ownPods(strings.Join(states, " or "))
 }
 
@@ -163,6 +167,6 @@ func (p pods) cause(key resultKey) error {
 		return fault.NoData("Prometheus %s has too few samples of %d of the pods of %s in the last %s: if this lasts, set window to four scrape intervals or more",
 			key.server.Name(), p[behind], key.controller, model.Duration(key.window))
 	}
-	return fault.NoData("%d of the pods of %s started or ended in the last %s, so a few of their requests are not counted: wait for that to pass",
+	return fault.NoData("%d of the pods of %s started, ended or fell behind in the last %s, so a few of their requests are not counted: wait for that to pass",
 		p.missing(), key.controller, model.Duration(key.window))
 }

@@ -155,6 +155,44 @@ func TestACounterThatWasResetStillCounts(t *testing.T) {
 	})
 }
 
+// HAProxy resets its counters at each reload, so they can be back above their old value within the window.
+func TestACounterThatIsResetOftenStillCounts(t *testing.T) {
+	t.Parallel()
+	view := sourcetest.View(t, ingressYAML("shop/shop", "nginx", "a.example/=web"))
+	for _, period := range []float64{45, 90, 105, 120} {
+		for phase := 0.0; phase < period; phase += 15 {
+			stored, times := &store{tb: t}, every(15, -604, 0)
+			stored.add(fleets[0].beat, times, func(float64) float64 { return 1 })
+			stored.add(fleets[0].counter, times, func(at float64) float64 { return 100 * (15 + math.Mod(at+604+phase, period)) })
+			if got := sourcetest.Read(t, sourceOf(t, configAsking(t, stored.query)), view, callerIn("shop", fleets[0].trigger)); got.Err != nil || got.Value < 85 || got.Value > 101 {
+				t.Errorf("reset every %v s, at %v: reads %v, %v; want about 100", period, phase, got.Value, got.Err)
+			}
+		}
+	}
+}
+
+// Some pod of a mesh is nearly always new.
+func TestALatePodBesideAnUnrelatedNewOne(t *testing.T) {
+	t.Parallel()
+	stored := &store{tb: t}
+	pod{interval: 60, phase: 55, lag: 8, born: always, gone: never, rate: 100}.scrape(stored, " instance=late", istioBeat, fleets[1].counter)
+	stored.add(istioBeat+" instance=new", []float64{-1}, func(float64) float64 { return 1 })
+	got := sourcetest.Read(t, sourceOf(t, configAsking(t, stored.query)), sourcetest.View(t, serviceYAML("shop/web")), callerIn("shop", fleets[1].trigger))
+	if !exactly(100)(got) && (got.Gap == nil || got.Gap.Kind < source.Estimated) {
+		t.Errorf("reads %v, gap %+v, error %v; want 100, or a gap that is no error", got.Value, got.Gap, got.Err)
+	}
+}
+
+func TestAnotherProgramsPodThatEndedIsNoSignOfLife(t *testing.T) {
+	t.Parallel()
+	stored := &store{tb: t}
+	const members = "envoy_cluster_membership_total envoy_cluster_name="
+	pod{interval: 15, born: always, gone: -40}.scrape(stored, "", members+"xds_cluster", members+"admin_port_cluster")
+	view := sourcetest.View(t, gatewayYAML("eg", "gateway.envoyproxy.io/gatewayclass-controller"), routeYAML("HTTPRoute", "shop/site", "eg", ruleTo("web")))
+	got := sourcetest.Read(t, sourceOf(t, configAsking(t, stored.query)), view, callerIn("shop", "object=HTTPRoute/site"))
+	sourcetest.WantFault(t, got.Err, noData, "port 19001")
+}
+
 func TestOnePodInManyDoesNotKeepTheCountFromFalling(t *testing.T) {
 	pods := make([]pod, 25)
 	for i := range pods {

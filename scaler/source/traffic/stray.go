@@ -32,8 +32,8 @@ const (
 )
 
 // ownerIf returns the owner of a row in a known form.
-func ownerIf(found []route.Backend, err error) (owner, error) {
-	if len(found) > 0 {
+func ownerIf(found bool, err error) (owner, error) {
+	if found {
 		return someObject, err
 	}
 	return noSuchObject, err
@@ -74,7 +74,7 @@ func (p *prometheusProvider) findMissed(ctx context.Context, s *subject, key res
 // A stray that only repeats what was picked, as a router repeats its service, is thus no reason to hold.
 func (p *prometheusProvider) strayNaming(ctx context.Context, s *subject, answer *result, picked shares) (*row, error) {
 	counted, index := picked.total(), answer.busyByWord()
-	for name := range s.objectNames() {
+	for _, name := range s.objectNames() {
 		var rarest []*row
 		for i, word := range append(wordsOf(name.Namespace), wordsOf(name.Name)...) {
 			if i == 0 || len(index[word]) < len(rarest) {
@@ -124,14 +124,23 @@ func (p *prometheusProvider) checkSomeSeriesMaps(ctx context.Context, s *subject
 	case len(answer.all) == 0 && p.exports.offByDefault:
 		return fault.NoData("%s by default counts no requests, and Prometheus has no series of %s: %s; then send a request", p.name, counter, p.exports.howToScrape)
 	}
+	if r := answer.lastMapped.Load(); r != nil {
+		if owner, err := p.controller.ownerOf(ctx, s, answer, r); err != nil || owner == someObject {
+			return err
+		}
+	}
 	var stray *row
 	for _, r := range answer.all {
 		owner, err := p.controller.ownerOf(ctx, s, answer, r)
 		if err == nil {
 			err = ctx.Err()
 		}
-		if err != nil || owner == someObject {
+		if err != nil {
 			return err
+		}
+		if owner == someObject {
+			answer.lastMapped.Store(r)
+			return nil
 		}
 		if stray != nil || r.idle() || owner > noSuchObject {
 			continue

@@ -69,6 +69,11 @@ func TestAZeroNeedsEvidence(t *testing.T) {
 
 		{name: "Envoy beside its own calls", series: []string{envoyBeat, byCluster(1, "prometheus_stats"), byCluster(9, "httproute/shop/site-old/rule/0")}, trigger: "object=HTTPRoute/site", cannotWake: true},
 		{name: "Envoy beside another Envoy", series: []string{envoyBeat, byCluster(9, "shop_web_80") + " instance=contour"}, trigger: "object=HTTPRoute/site", cannotWake: true},
+		{name: "Envoy beside the route's policy", series: []string{envoyBeat, byCluster(9, "securitypolicy/shop/site/extauth/0"), byCluster(5, "httproute/shop/site/rule/0")}, trigger: "object=HTTPRoute/site", value: 5, cannotWake: true},
+		{name: "Envoy beside a mirror", series: []string{envoyBeat, byCluster(9, "httproute/shop/site-old/rule/0-mirror-1")}, trigger: "object=HTTPRoute/site", cannotWake: true},
+		{name: "Istio beside an outside host", series: []string{"0 " + istioBeat, "9 istio_requests_total reporter=source destination_service_namespace=shop destination_service_name=web.bank.example"}, trigger: "object=Service/web controller=istio"},
+		{name: "Istio with the Service's whole host", series: []string{"0 " + istioBeat, "9 istio_requests_total reporter=source destination_service_namespace=unknown destination_service_name=web.shop.svc.cluster.local"}, trigger: "object=Service/web controller=istio", class: noData, says: "web.shop.svc"},
+		{name: "Traefik counts its own scrapes", series: traefik("1 traefik_entrypoint_requests_total code=200 entrypoint=metrics"), trigger: ingress},
 		{name: "Envoy renamed", series: []string{envoyBeat, byCluster(9, "httproute/shop/other/rule/0"), byCluster(9, "shop/site/0")}, trigger: "object=HTTPRoute/site", class: noData, says: "shop/site/0"},
 		{name: "Istio with a label dropped", series: []string{"0 " + istioBeat, "9 istio_requests_total reporter=source"}, trigger: "object=Service/web controller=istio", class: noData, says: "none of its series"},
 	}
@@ -94,6 +99,8 @@ func TestTraefikInPlaceOfNginx(t *testing.T) {
 		{name: "renamed again", series: append(both(0, 0), byService(100, "shop/my.site/web@kubernetesnginx")), trigger: ingress, class: noData, says: "shop/my.site/web"},
 		{name: "Traefik serves only its own class", objects: []string{ingressYAML("shop/copy", "traefik", "a.example/=web")}, series: append(both(60, 0)[:3], byService(40, "shop-web-80@kubernetes")), trigger: ingress, value: 60},
 		{name: "an unrelated Traefik is in trouble", series: append(both(60, 0)[:3], byService(9, "x@kubernetes"), "down up job=traefik instance=traefik"), trigger: ingress, value: 60},
+		{name: "an unrelated Traefik has the Service's name in a file", series: append(both(60, 0)[:3], byService(9, "shop-web@file")), trigger: ingress, value: 60},
+		{name: "Traefik serves the class by its own provider", objects: []string{ingressYAML("shop/twin", "nginx", "b.example/=web")}, series: append(both(0, 0)[:3], byService(40, "shop-web-80@kubernetes")), trigger: ingress, class: noData, says: "Ingress/twin"},
 		{name: "at zero replicas", series: []string{traefikBeat, byRouter(3, "shop-4-my.site-7-rule-0-path-0@kubernetesingressnginx", latest)}, trigger: ingress + " controller=traefik", value: 3},
 	}
 	for version, service := range map[string]string{"3.6.2": "shop-web-80", "3.7.13": "shop-my-site-web-80", "3.7.16": "shop-my.site-web-80", "3.7.17": "shop-4-my.site-7-web-3-80-2"} {
@@ -109,6 +116,14 @@ func TestPassthroughIsNotCounted(t *testing.T) {
 		{name: "the Ingress", series: busy, trigger: "object=Ingress/tls", class: noData, says: "ssl-passthrough"},
 		{name: "its Service", series: busy, trigger: "object=Service/web", value: 7, class: noData, says: "ssl-passthrough"},
 		{name: "its neighbour", series: busy, trigger: "object=Ingress/plain", value: 7},
+	})
+}
+
+func TestAWildcardHostBesideAnIdleOne(t *testing.T) {
+	const site, series = "object=Ingress/site", " " + nginxRequests + " namespace=shop ingress=site service=web"
+	runCases(t, []string{ingressYAML("shop/site", "nginx", "a.example/=web", "*.a.example/=web")}, []readCase{
+		{name: "by default", series: []string{"0 " + nginxBeat, "0" + series + " host=a.example"}, trigger: site, class: noData, says: "--metrics-per-host=false"},
+		{name: "with every host counted", series: []string{"0 " + nginxBeat, "0" + series}, trigger: site},
 	})
 }
 
@@ -143,6 +158,7 @@ func TestIngressRoute(t *testing.T) {
 		{name: "behind a TraefikService", objects: indirect, series: split, trigger: web, value: 75, cannotWake: true},
 		{name: "a look-alike", objects: []string{to("shop/x-y", "{name: web, port: 80}"), to("shop-x/y", "{name: secret, port: 80}"), serviceYAML("shop-x/secret")}, series: traefik(byService(9, named("shop-x-y"))), trigger: "object=IngressRoute/x-y", class: noData, says: "rename"},
 		{name: "from another namespace", objects: []string{foreign}, series: traefik(byService(100, named("secret-secret"))), trigger: web, class: noData, says: "ReferenceGrant"},
+		{name: "refused, beside its own look-alike", others: []string{to("secret/a.b", "{namespace: shop, name: web, port: 80}"), to("secret/a-b", "{name: secret, port: 80}")}, series: traefik(byService(100, named("secret-a-b"))), trigger: web, cannotWake: true},
 		{name: "from a namespace that Traefik refuses", objects: []string{foreign}, series: traefik(), trigger: web},
 		{name: "it has no named rules", others: lone, series: traefik(), trigger: route + " rule=a", class: fault.InvalidArgument, says: "remove rule"},
 	})

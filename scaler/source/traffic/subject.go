@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,7 +36,11 @@ type subject struct {
 	// asPeer says that the controller is read beside the one that the class names, and
 	// unlikely that it is not known to serve any route of that class.
 	asPeer, unlikely bool
+	// collided has the results of collisions, which many backends of a subject can have in common.
+	collided map[collisionKey][]route.Backend
 }
+
+type collisionKey struct{ index, name string }
 
 func (t *trigger) subject(ctx context.Context, request *source.Request) (*subject, error) {
 	if t.controller != "" && t.named == nil {
@@ -136,16 +139,17 @@ func (s *subject) namespaces() []string {
 }
 
 // objectNames returns the names that the subject's series may have: its routes' and its Services'.
-func (s *subject) objectNames() iter.Seq[types.NamespacedName] {
+func (s *subject) objectNames() []types.NamespacedName {
 	names := []types.NamespacedName{{Namespace: s.Namespace, Name: s.object.Name}}
+	listed := seen[types.NamespacedName]{names[0]: {}}
 	for _, b := range s.backends {
 		for _, name := range []types.NamespacedName{{Namespace: b.Route.Namespace, Name: b.Route.Name}, b.Service()} {
-			if name.Name != "" && !slices.Contains(names, name) {
+			if name.Name != "" && listed.first(name) {
 				names = append(names, name)
 			}
 		}
 	}
-	return slices.Values(names)
+	return names
 }
 
 // leadsTo reports whether the subject is a Service, or has it as a backend.
@@ -183,8 +187,13 @@ func (s *subject) describeRule(r *route.Route, index int) string {
 }
 
 // collisions returns the backends under a name that are not the subject's, and that a controller may serve.
+// An index and a name must always come with the same controller and kinds. The caller must not change the result.
 func (s *subject) collisions(ctx context.Context, controller controllerName, by route.Index, name string, of ...schema.GroupKind) ([]route.Backend, error) {
-	return by.Find(ctx, s.Cluster, name, func(b route.Backend) (bool, error) {
+	key := collisionKey{by.ID, name}
+	if found, known := s.collided[key]; known {
+		return found, nil
+	}
+	found, err := by.Find(ctx, s.Cluster, name, func(b route.Backend) (bool, error) {
 		if s.includes(b) {
 			return false, nil
 		}
@@ -196,6 +205,10 @@ func (s *subject) collisions(ctx context.Context, controller controllerName, by 
 		}
 		return s.competes(ctx, controller, b.Route)
 	}, of...)
+	if err == nil && s.collided != nil {
+		s.collided[key] = found
+	}
+	return found, err
 }
 
 // competes reports whether a controller that serves the subject may serve another route too.

@@ -58,8 +58,9 @@ func (traefik) exports() exports {
 		heartbeat: series{name: "traefik_config_reloads_total"},
 		probes: map[part]func(*query) string{
 			partPeer: peerProbe,
+			// Traefik 2 also counts its own scrapes and health checks.
 			partUnlabelled: func(q *query) string {
-				return fmt.Sprintf("sum(%s) > 0 unless count(%s)", q.plainRate(q.selector(series{"traefik_entrypoint_requests_total", `code=~"2.."`})), union(func(counter string) string {
+				return fmt.Sprintf("sum(%s) > 0 unless count(%s)", q.plainRate(q.selector(series{"traefik_entrypoint_requests_total", `code=~"2..",entrypoint!~"metrics|traefik"`})), union(func(counter string) string {
 					return fmt.Sprintf("count_over_time(%s[%s])", counter, q.span())
 				}, []string{q.selector(q.counters[0]), q.selector(q.counters[1])}))
 			},
@@ -79,6 +80,9 @@ func (traefik) keys(labels model.Metric) []string {
 	keys := []string{family, family + service}
 	if strings.HasSuffix(service, nginxProvider) {
 		keys = append(keys, nginxProvider)
+	}
+	for _, router := range ingressRouterNames(labels["router"]) {
+		keys = append(keys, ingressRouterKey(router, service))
 	}
 	if name, ok := parseRuleName(cmp.Or(string(labels["router"]), service)); ok {
 		for _, prefix := range name.prefixes {
@@ -153,7 +157,7 @@ func (traefik) expected(s *subject, answer *result) map[string]string {
 			}
 		}
 		if b.Route.Kind == kinds.IngressRoute {
-			names = append(names, crdRouteNames(b.Route)[0]+"-"+b.Route.Rules[b.Rule].Hash+crdProvider)
+			names = append(names, crdRuleService(b))
 		} else if !b.Route.IsIngress() {
 			names = append(names, routerStart(b.Route)+".+")
 		}
@@ -170,18 +174,21 @@ func (t traefik) byService(ctx context.Context, s *subject, answer *result) (sha
 		return nil, err
 	}
 	var sharedErr error
+	services := seen[string]{}
 	for _, b := range s.backendsAndPorts() {
 		if b.Route.Canary && answer.has(nginxProvider) {
 			return nil, fault.NoData("Traefik counts a canary under its primary Ingress: set object to that")
 		}
 		for _, name := range traefikServices.Names(b) {
-			if !answer.has(ofServices+name) || !s.countsCanary(name) {
+			if !answer.has(ofServices+name) || !s.countsCanary(name) || !services.first(name) {
+				continue
+			}
+			if copied, err := t.ofCopy(ctx, s, name); err != nil {
+				return nil, err
+			} else if copied {
 				continue
 			}
 			err := t.checkService(ctx, s, b, name, answer)
-			if _, shared := errors.AsType[sharedService](err); shared && s.asPeer && !strings.HasSuffix(name, nginxProvider) {
-				continue // It is that of a copy with Traefik's own class.
-			}
 			if shared, ok := errors.AsType[sharedService](err); ok && shared.hasRouters {
 				sharedErr = err // Go on, because a later service may be shared and have no routers.
 			} else if err != nil {
@@ -195,7 +202,21 @@ func (t traefik) byService(ctx context.Context, s *subject, answer *result) (sha
 	if len(found) == 0 && sharedErr == nil {
 		return t.byCRDService(ctx, s, answer)
 	}
-	return found, sharedErr
+	return found.once(), sharedErr
+}
+
+// ofCopy reports, beside ingress-nginx, whether a service is that of a route with Traefik's own class.
+func (t traefik) ofCopy(ctx context.Context, s *subject, service string) (bool, error) {
+	if !s.asPeer || strings.HasSuffix(service, nginxProvider) {
+		return false, nil
+	}
+	others, err := t.sharingService(ctx, s, service)
+	for _, other := range others {
+		if served, err := s.mayServe(ctx, traefikName, other.Route); served || err != nil {
+			return served, err
+		}
+	}
+	return false, err
 }
 
 // shownService hides a service that is named after an Ingress which the caller may not see.
@@ -217,7 +238,7 @@ func (t traefik) checkService(ctx context.Context, s *subject, b route.Backend, 
 	}
 	hasRouter := func(b route.Backend) bool {
 		prefixes, _ := routerPrefixes(ctx, s, b.Route) // With none, the service stays an error.
-		return len(t.ingressRouters(s, b, answer)) > 0 || len(crdRows(b.Route, answer, ofRouters)) > 0 ||
+		return len(t.ingressRouters(s, b, answer, seen[string]{})) > 0 || len(crdRows(b.Route, answer, ofRouters)) > 0 ||
 			slices.ContainsFunc(prefixes, func(prefix string) bool { return answer.has(prefixKey(ofRouters, prefix)) })
 	}
 	// An unrelated route's router may belong to another install of Traefik. It is enough only if the service is idle.

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,6 +55,11 @@ func crdNameOf(labels model.Metric) (crdName, bool) {
 	return parseCRDName(string(labels["router"]))
 }
 
+func namedByService(labels model.Metric) bool {
+	_, named := parseCRDName(originalLabel(labels, "service"))
+	return named
+}
+
 func crdKeys(family string, labels model.Metric) []string {
 	name, ok := crdNameOf(labels)
 	switch {
@@ -61,7 +67,7 @@ func crdKeys(family string, labels model.Metric) []string {
 		return nil
 	case name.service.Name != "":
 		return []string{crdKey(family, name.route), crdKey(family, name.service.String())}
-	case name.hash != "" && family == ofRouters:
+	case name.hash != "" && family == ofRouters && !namedByService(labels):
 		return []string{crdKey(family, name.route), crdKey(family, name.hash)}
 	}
 	return []string{crdKey(family, name.route)}
@@ -73,6 +79,14 @@ func crdService(b route.Backend) string {
 	return traefikJoin(b.Service().Namespace, b.Service().Name, b.Ref().Port) + crdProvider
 }
 
+// crdRuleService is the service of a rule that has only one.
+func crdRuleService(b route.Backend) string {
+	return crdRouteNames(b.Route)[0] + "-" + b.Route.Rules[b.Rule].Hash + crdProvider
+}
+
+var traefikRuleServices = route.Index{ID: "traefik rule service", Names: func(b route.Backend) []string { return []string{crdRuleService(b)} }}
+
+// crdRouteNames returns how the names of a route's routers begin: by default, and with safeNaming.
 func crdRouteNames(r *route.Route) []string {
 	return []string{traefikJoin(r.Namespace, r.Name), r.Namespace + "_" + r.Name}
 }
@@ -100,9 +114,8 @@ func crdRows(r *route.Route, answer *result, family string) []*row {
 
 // afterEntryPoint reports a router whose only name is an entry point's, followed by the route's.
 func afterEntryPoint(router *row, r *route.Route) bool {
-	_, byService := parseCRDName(originalLabel(router.labels, "service"))
 	name, _ := crdNameOf(router.labels)
-	return !byService && strings.HasSuffix(name.route, "-"+crdRouteNames(r)[0])
+	return !namedByService(router.labels) && strings.HasSuffix(name.route, "-"+crdRouteNames(r)[0])
 }
 
 func (n crdName) ruleIn(r *route.Route) int {
@@ -130,9 +143,17 @@ func (traefik) byIngressRoute(ctx context.Context, s *subject, answer *result, f
 	var found shares
 	label := strings.TrimSuffix(family, "/")
 	for _, r := range s.routes() {
-		for _, row := range crdRows(r, answer, family) {
+		rows := crdRows(r, answer, family)
+		if len(rows) == 0 {
+			continue
+		}
+		lookAlikes, err := crdLookAlikes(ctx, s, r)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
 			name, _ := crdNameOf(row.labels)
-			fraction, err := crdFraction(ctx, s, r, name)
+			fraction, err := crdFraction(s, r, name, lookAlikes)
 			if err != nil {
 				return nil, err
 			}
@@ -149,17 +170,14 @@ func (traefik) byIngressRoute(ctx context.Context, s *subject, answer *result, f
 	return found, nil
 }
 
-func crdFraction(ctx context.Context, s *subject, r *route.Route, name crdName) (float64, error) {
+// crdFraction returns the subject's part of a row that is named after one of its IngressRoutes.
+func crdFraction(s *subject, r *route.Route, name crdName, lookAlikes []route.Backend) (float64, error) {
 	rule := name.ruleIn(r)
 	if name.hash == "" && rule == route.None {
 		return 0, nil // A TraefikService has the route's name.
 	}
 	if name.hash != "" {
-		others, err := crdLookAlikes(ctx, s, r)
-		if err != nil {
-			return 0, err
-		}
-		for _, other := range others {
+		for _, other := range lookAlikes {
 			switch theirs := name.ruleIn(other.Route) != route.None; {
 			case rule == route.None:
 				return 0, nil
@@ -184,8 +202,12 @@ func crdFraction(ctx context.Context, s *subject, r *route.Route, name crdName) 
 // byCRDService returns the series of the Service of an IngressRoute that has none of its own, unless another route explains them.
 func (t traefik) byCRDService(ctx context.Context, s *subject, answer *result) (shares, error) {
 	var found shares
+	hasRouters := map[*route.Route]bool{}
+	for _, r := range s.routes() {
+		hasRouters[r] = len(crdRows(r, answer, ofRouters)) > 0
+	}
 	for _, b := range s.backends {
-		if b.Route.Kind != kinds.IngressRoute || b.Service().Name == "" || len(crdRows(b.Route, answer, ofRouters)) > 0 {
+		if b.Route.Kind != kinds.IngressRoute || b.Service().Name == "" || hasRouters[b.Route] {
 			continue
 		}
 		others, err := t.sharingService(ctx, s, crdService(b))
@@ -198,7 +220,7 @@ func (t traefik) byCRDService(ctx context.Context, s *subject, answer *result) (
 			}
 		}
 	}
-	return found, nil
+	return found.once(), nil
 }
 
 // ungrantedIngressRoutes returns other namespaces' backends to the subject, which allowCrossNamespace may let Traefik serve.
@@ -224,12 +246,28 @@ func (traefik) uncountedByCRD(ctx context.Context, s *subject, answer *result, h
 		}
 		return nil, nil
 	}
+	return servedWithoutGrant(ctx, s, answer, picked.total())
+}
+
+// servedWithoutGrant returns a fault if another namespace's IngressRoute sends the subject more requests than were counted.
+func servedWithoutGrant(ctx context.Context, s *subject, answer *result, counted counts) (why, err error) {
 	ungranted, err := ungrantedIngressRoutes(ctx, s)
 	for _, b := range ungranted {
-		for _, r := range crdRows(b.Route, answer, ofServices) {
-			if name, _ := crdNameOf(r.labels); name.ruleIn(b.Route) == b.Rule && name.service.Name == "" && r.busierThan(picked.total()) {
-				return fault.NoData("an IngressRoute in another namespace has requests for %s: to count them, create a ReferenceGrant from the group traefik.io and the kind IngressRoute", s), err
+		hashed, safe := crdRuleService(b), fmt.Sprintf("%s_%d_lb%s", crdRouteNames(b.Route)[1], b.Rule, crdProvider)
+		busy := func(service string) bool {
+			return slices.ContainsFunc(answer.rows(ofServices+service), func(r *row) bool { return r.busierThan(counted) })
+		}
+		served := busy(safe)
+		if !served && busy(hashed) {
+			// Anyone could otherwise stop the reading, with a second rule that has the same name and leads elsewhere.
+			twin, err := traefikRuleServices.Has(ctx, s.Cluster, []string{hashed}, nil, kinds.IngressRoute)
+			if err != nil {
+				return nil, err
 			}
+			served = !twin
+		}
+		if served {
+			return fault.NoData("an IngressRoute in another namespace has requests for %s: to count them, create a ReferenceGrant from the group traefik.io and the kind IngressRoute", s), nil
 		}
 	}
 	return nil, err

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/prometheus/common/model"
+
 	"github.com/farscale/farscale/scaler/internal/kinds"
 	"github.com/farscale/farscale/scaler/internal/route"
 )
@@ -107,14 +109,23 @@ func traefikIngressNames(b route.Backend) (router, service string) {
 
 var traefikHash = regexp.MustCompile(`-[0-9a-f]{20}$`)
 
-// isIngressRouter reports whether a label may be that of a router. Traefik puts
-// the entry point before a router that has several, and a hash after one whose
-// name two paths of an Ingress share.
-func isIngressRouter(label, router string) bool {
-	label, found := strings.CutSuffix(label, ingressProvider)
-	endsIn := func(text string) bool { return strings.HasSuffix("-"+text, "-"+router) }
-	return found && router != "" && (endsIn(label) || endsIn(traefikHash.ReplaceAllString(label, "")))
+// ingressRouterNames returns the names, as traefikIngressNames gives them, that a router's label may stand for. Traefik puts
+// the entry point before a router that has several, and a hash after one whose name two paths of an Ingress share.
+func ingressRouterNames(label model.LabelValue) []string {
+	whole, found := strings.CutSuffix(string(label), ingressProvider)
+	if !found || len(whole) > maxName {
+		return nil
+	}
+	var names []string
+	for _, rest := range slices.Compact([]string{whole, traefikHash.ReplaceAllString(whole, "")}) {
+		for ; rest != ""; _, rest, _ = strings.Cut(rest, "-") {
+			names = append(names, rest)
+		}
+	}
+	return names
 }
+
+func ingressRouterKey(router, service string) string { return "ingress " + router + " " + service }
 
 // entryPointMark comes before the entry point in a router's name. It can also be part of an object's name.
 const entryPointMark = "-ep-"

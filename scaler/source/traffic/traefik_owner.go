@@ -21,18 +21,20 @@ var (
 )
 
 func (t traefik) ownerOf(ctx context.Context, s *subject, answer *result, r *row) (owner, error) {
-	router, service := string(r.labels["router"]), originalLabel(r.labels, "service")
-	if traefikOwn.MatchString(service) {
+	router, service := r.labels["router"], originalLabel(r.labels, "service")
+	// Beside ingress-nginx, only what Traefik made of an Ingress can be that Ingress's.
+	if traefikOwn.MatchString(service) || (s.asPeer && s.route != nil && (traefikOutside.MatchString(service) || strings.HasSuffix(service, crdProvider))) {
 		return nobody, nil
 	}
 	if name, ok := parseRuleName(traefikLabel(r)); ok {
-		return ownerIf(t.routesNamed(ctx, s, nil, name.prefixes[0], func(prefix string) bool { return slices.Contains(name.prefixes, prefix) }))
+		found, err := t.routesNamed(ctx, s, nil, name.prefixes[0], func(prefix string) bool { return slices.Contains(name.prefixes, prefix) })
+		return ownerIf(len(found) > 0, err)
 	}
 	if name, ok := crdNameOf(r.labels); ok {
 		if name.service.Name != "" {
-			return ownerIf(route.ByRoute.Find(ctx, s.Cluster, name.service.String(), nil, kube.Services.GroupKind))
+			return ownerIf(route.ByRoute.Has(ctx, s.Cluster, []string{name.service.String()}, nil, kube.Services.GroupKind))
 		}
-		return ownerIf(traefikIngressRoutes.FindAny(ctx, s.Cluster, []string{name.route, name.hash}, func(b route.Backend) (bool, error) {
+		return ownerIf(traefikIngressRoutes.Has(ctx, s.Cluster, []string{name.route, name.hash}, func(b route.Backend) (bool, error) {
 			return slices.Contains(crdRouteNames(b.Route), name.route) || afterEntryPoint(r, b.Route), nil
 		}, kinds.IngressRoute))
 	}
@@ -43,15 +45,16 @@ func (t traefik) ownerOf(ctx context.Context, s *subject, answer *result, r *row
 	if strings.HasSuffix(service, crdProvider) {
 		of = append(of[:0:0], kinds.IngressRoute, kube.Services.GroupKind)
 	}
+	routers := ingressRouterNames(router)
 	// A router in an unknown form does no harm while its service has series too.
-	found, err := traefikServices.Find(ctx, s.Cluster, service, func(b route.Backend) (bool, error) {
+	found, err := traefikServices.Has(ctx, s.Cluster, []string{service}, func(b route.Backend) (bool, error) {
 		if router == "" || answer.has(ofServices+service) || strings.HasSuffix(service, nginxProvider) {
 			return true, nil
 		}
 		name, _ := traefikIngressNames(b)
-		return isIngressRouter(router, name), nil
+		return slices.Contains(routers, name), nil
 	}, of...)
-	if len(found) == 0 && !traefikByPort.MatchString(service) {
+	if !found && !traefikByPort.MatchString(service) {
 		return unknownForm, err
 	}
 	return ownerIf(found, err)

@@ -15,34 +15,53 @@ func (t traefik) byRouter(ctx context.Context, s *subject, answer *result) (shar
 	if err != nil {
 		return nil, err
 	}
+	// rivals has, for each service, the other routes that lead to it, by the names of their routers.
+	rivals, services := map[string]map[string]*route.Route{}, seen[string]{}
 	for _, b := range s.backends {
-		for _, r := range t.ingressRouters(s, b, answer) {
+		for _, r := range t.ingressRouters(s, b, answer, services) {
 			service := originalLabel(r.labels, "service")
 			others, err := t.sharingService(ctx, s, service)
 			if err != nil {
 				return nil, err
 			}
-			for _, other := range others {
-				if router, _ := traefikIngressNames(other); isIngressRouter(string(r.labels["router"]), router) || strings.HasSuffix(service, nginxProvider) {
-					return nil, s.collidesWith(other.Route, traefikName, traefikRename)
+			if len(others) > 0 {
+				if strings.HasSuffix(service, nginxProvider) {
+					return nil, s.collidesWith(others[0].Route, traefikName, traefikRename)
+				}
+				if rivals[service] == nil {
+					rivals[service] = byIngressRouter(others)
+				}
+				for _, name := range ingressRouterNames(r.labels["router"]) {
+					if rival := rivals[service][name]; rival != nil {
+						return nil, s.collidesWith(rival, traefikName, traefikRename)
+					}
 				}
 			}
 			found = found.with(r, 1, "the router of "+s.describe(b.Route)+" to Service/"+b.Service().Name, s.shown(b.Route, "router")...)
 		}
 	}
-	return found, nil
+	return found.once(), nil
 }
 
-// ingressRouters finds them by their service, whose name is exact.
-func (traefik) ingressRouters(s *subject, b route.Backend, answer *result) []*row {
+func byIngressRouter(backends []route.Backend) map[string]*route.Route {
+	routes := map[string]*route.Route{}
+	for _, b := range slices.Backward(backends) {
+		router, _ := traefikIngressNames(b)
+		routes[router] = b.Route
+	}
+	return routes
+}
+
+// ingressRouters returns a backend's routers. In place of ingress-nginx, they are all those
+// of its service, which are left out if an earlier backend had that service.
+func (traefik) ingressRouters(s *subject, b route.Backend, answer *result, services seen[string]) []*row {
 	if !b.Route.IsIngress() {
 		return nil
 	}
-	router, service := traefikIngressNames(b)
-	rows := slices.DeleteFunc(slices.Clone(answer.rows(ofRouters+service)), func(r *row) bool { return !isIngressRouter(string(r.labels["router"]), router) })
+	rows := slices.Clip(answer.rows(ingressRouterKey(traefikIngressNames(b))))
 	if answer.has(nginxProvider) {
 		for _, name := range traefikServices.Names(b) {
-			if strings.HasSuffix(name, nginxProvider) && s.countsCanary(name) {
+			if strings.HasSuffix(name, nginxProvider) && s.countsCanary(name) && services.first(name) {
 				rows = append(rows, answer.rows(ofRouters+name)...)
 			}
 		}
