@@ -79,6 +79,7 @@ func (d *described) exports() exports {
 		if e.failed = []config.LabelPattern{*d.Errors}; mayBeMoved(d.Errors.Label) {
 			e.failed = append(e.failed, config.LabelPattern{Label: exported + d.Errors.Label, Matches: d.Errors.Matches})
 		}
+		e.probes = map[part]func(*query) string{partNoStatus: noStatusProbe}
 	}
 	if d.Only != nil {
 		e.only = matching(d.Only.Label, d.Only.Matches)
@@ -105,6 +106,17 @@ func (d *described) exports() exports {
 		return scopes
 	}
 	return e
+}
+
+// partNoStatus shows that no series of the counter has the label that tells errors.
+const partNoStatus part = "no_status"
+
+func noStatusProbe(q *query) string {
+	labelled := make([]string, len(q.failed))
+	for i, failed := range q.failed {
+		labelled[i] = q.anyCounter(failed.Label + `!=""`)
+	}
+	return fmt.Sprintf("count(%s) unless count(%s)", q.anyCounter(""), strings.Join(labelled, " or "))
 }
 
 func (d *described) namesOf(b route.Backend) []string {
@@ -216,6 +228,9 @@ func (d *described) findCollisions(ctx context.Context, s *subject) error {
 }
 
 func (d *described) pick(ctx context.Context, s *subject, answer *result) (selection, error) {
+	if s.measure == failures && answer.found(partNoStatus) {
+		return selection{}, fault.NoData("no series of %s has the label %s, so errors cannot be told: keep it in the scrape, or correct errors.label under traffic.controllers", seriesOf(d.Requests).name, d.Errors.Label)
+	}
 	// Some controllers count rules with the same backends under the first of them.
 	if s.rule != route.None && slices.ContainsFunc(s.route.Backends(), func(b route.Backend) bool {
 		return b.Rule != s.rule && slices.Equal(s.route.Rules[b.Rule].Refs, s.route.Rules[s.rule].Refs)

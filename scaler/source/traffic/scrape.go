@@ -93,7 +93,9 @@ func (q *query) podStates() string {
 // failing returns the controller's pods that fail their scrapes.
 func (q *query) failing() string {
 	up := q.selector(series{name: "up"})
-	failing := fmt.Sprintf("max by(job,instance)(%s) == 0 and on(job,instance) count_over_time(%s[%s])", up, q.beat(), recently)
+	// A pod that shuts down can fail a scrape before its successor's first. So after only one failure, it is taken to have ended.
+	once := fmt.Sprintf("count_over_time(%[1]s[%[2]s]) - (sum_over_time(%[1]s[%[2]s]) > 0) == 1", up, q.span())
+	failing := fmt.Sprintf("max by(job,instance)(%s) == 0 and on(job,instance) count_over_time(%s[%s]) unless on(job,instance) %s", up, q.beat(), recently, once)
 	if q.separateGateways {
 		return failing
 	}

@@ -126,7 +126,7 @@ func TestAnOutageOfPrometheusIsNoFallInTraffic(t *testing.T) {
 func TestAPodThatFailsItsScrapesMakesALowerBound(t *testing.T) {
 	eachScrape(t, func(t *testing.T, random *rand.Rand, newPod func() pod) {
 		failing := newPod()
-		failing.failsFrom, failing.failsUntil, failing.unmarked = -failing.interval-failing.lag-600*random.Float64(), never, false
+		failing.failsFrom, failing.failsUntil, failing.unmarked = -2*failing.interval-failing.lag-600*random.Float64(), never, false
 		readPods(t, func(got sourcetest.Result) bool {
 			return got.Err == nil && got.Gap != nil && got.Gap.Kind == source.Routine && got.Gap.AtLeast > 99.9 && got.Gap.AtLeast < 200.1
 		}, newPod(), failing)
@@ -144,6 +144,14 @@ func TestARollingRestartIsNoErrorAndNoSpike(t *testing.T) {
 			}, pods...)
 		}
 	})
+}
+
+func TestAPodThatFailsAScrapeAsItShutsDownIsNoError(t *testing.T) {
+	t.Parallel()
+	old := pod{interval: 60, phase: 55, born: always, gone: never, rate: 100, failsFrom: -10, failsUntil: never}
+	readPods(t, func(got sourcetest.Result) bool {
+		return got.Err == nil && got.Gap != nil && got.Gap.Kind == source.Estimated
+	}, old, pod{interval: 60, born: always, gone: never, rate: 100})
 }
 
 func TestACounterThatWasResetStillCounts(t *testing.T) {

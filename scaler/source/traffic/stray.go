@@ -123,6 +123,9 @@ func (p *prometheusProvider) checkSomeSeriesMaps(ctx context.Context, s *subject
 		return fault.NoData("%s records latency, but Prometheus has no series of %s: keep that metric in the scrape, under that name; %s", p.name, counter, p.exports.howToScrape)
 	case len(answer.all) == 0 && p.exports.offByDefault:
 		return fault.NoData("%s by default counts no requests, and Prometheus has no series of %s: %s; then send a request", p.name, counter, p.exports.howToScrape)
+	case len(answer.all) == 0 && p.described:
+		s.Evidence.Warn("CounterNotFound", fmt.Sprintf("Prometheus has no series of %s, so every route of %s reads 0", counter, p.name),
+			"unless it has served no request since it started, correct requests under traffic.controllers, and keep that metric in the scrape")
 	}
 	if r := answer.lastMapped.Load(); r != nil {
 		if owner, err := p.controller.ownerOf(ctx, s, answer, r); err != nil || owner == someObject {
@@ -200,6 +203,9 @@ func (p *prometheusProvider) strayFault(ctx context.Context, s *subject, r *row,
 		if value != "" {
 			shown = append(shown, fmt.Sprintf("%s=%q", label, fault.Clip(value, 120)))
 		}
+	}
+	if len(shown) == 0 {
+		shown = []string{p.exports.nameLabels()[0] + `=""`}
 	}
 	cure := "upgrade farscale"
 	if p.described {

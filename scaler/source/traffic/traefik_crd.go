@@ -236,12 +236,15 @@ func ungrantedIngressRoutes(ctx context.Context, s *subject) ([]route.Backend, e
 	}, kinds.IngressRoute)
 }
 
-// uncountedByCRD returns a fault if an IngressRoute brings the subject requests that none of its rows has.
+// uncountedByCRD returns a fault if an IngressRoute or a TraefikService brings the subject requests that none of its rows has.
 func (traefik) uncountedByCRD(ctx context.Context, s *subject, answer *result, hasRouters bool, picked shares) (why, err error) {
 	if r := s.route; r != nil {
-		if r.Kind == kinds.IngressRoute && !hasRouters && !answer.has(ofRouters) && slices.ContainsFunc(r.Backends(), func(b route.Backend) bool {
-			return b.Index != route.None && (b.Service().Name == "" || (len(r.Rules[b.Rule].Refs) > 1 && !slices.Contains(s.backends, b)))
-		}) {
+		hasNoSeries := func(b route.Backend) bool {
+			// The series of several Services are named after each, and another namespace's may not be read.
+			return s.includes(b) && (b.Ref().Kind.Kind == "TraefikService" ||
+				(r.Kind == kinds.IngressRoute && len(r.Rules[b.Rule].Refs) > 1 && b.Service().Namespace != r.Namespace && !slices.Contains(s.backends, b)))
+		}
+		if !hasRouters && !answer.has(ofRouters) && slices.ContainsFunc(r.Backends(), hasNoSeries) {
 			return fault.NoData("%s leads to a TraefikService or another namespace, so only its routers count its requests: %s", s, traefikCountRouters), nil
 		}
 		return nil, nil

@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	// traefikOwn are the dashboard, redirects, routers that only pass a request on, and what answers when no route does.
-	traefikOwn = regexp.MustCompile(`@internal$|-muxer(@.*)?$|^default-backend@kubernetesingressnginx$`)
+	// traefikOwn are the dashboard, redirects, error pages, routers that only pass a request on, and what answers when no route does.
+	traefikOwn = regexp.MustCompile(`@internal$|-errorpage-service@kubernetescrd$|-muxer(@.*)?$|^default-backend@kubernetesingressnginx$`)
 	// traefikOutside are the providers that read no route.
 	traefikOutside = regexp.MustCompile(`@(file|http|rest|knative|docker|swarm|consul.*|etcd|redis|nomad|ecs|hub|plugin.*)$`)
 	// traefikByPort ends the name of a service. Only one provider is known to put the port's length after it.
