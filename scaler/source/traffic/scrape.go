@@ -83,7 +83,9 @@ func (q *query) podStates() string {
 		// secondsScraped takes these to have ended. The new pod that ended the slack may serve other routes, and so shows no gap.
 		add(ended, inTime+" unless "+q.spanned(q.slack()))
 	}
-	add(measured, fmt.Sprintf("%s or %s >= 2 and %s unless on() %s", inTime, q.samples(), q.beat(), q.beatBefore()))
+	// A last sample long before the window makes an average over the gap, in which the pod may have restarted.
+	noGap := fmt.Sprintf("timestamp(%s) > time() - %v", q.beatBefore(), (q.window + max(70*time.Second, q.window/2)).Seconds())
+	add(measured, fmt.Sprintf("%s and %s or %s >= 2 and %s unless on() %s", inTime, noGap, q.samples(), q.beat(), q.beatBefore()))
 	add(started, fmt.Sprintf("%[1]s and on() %[2]s unless count_over_time(%[1]s[%[3]s] offset %[4]s)", q.beat(), q.beatBefore(), recently, q.span()))
 	add(behind, fmt.Sprintf("%[1]s and count_over_time(%[1]s[%[2]s])", q.beat(), silence))
 	add(ended, q.samples())
