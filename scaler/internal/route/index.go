@@ -55,6 +55,7 @@ func (x Index) Has(ctx context.Context, cluster kube.Reader, names []string, kee
 
 func (x Index) find(ctx context.Context, cluster kube.Reader, names []string, keep func(Backend) (bool, error), of []schema.GroupKind, limit int) ([]Backend, error) {
 	var found []Backend
+	var check grantCheck
 	for _, kind := range of {
 		index, routes, err := x.open(ctx, cluster, kind)
 		if err != nil {
@@ -62,7 +63,7 @@ func (x Index) find(ctx context.Context, cluster kube.Reader, names []string, ke
 		}
 		for _, name := range names {
 			for _, b := range index[name] {
-				if kept, err := x.keeps(ctx, cluster, b, keep); err != nil {
+				if kept, err := x.keeps(ctx, cluster, &check, b, keep); err != nil {
 					return nil, err
 				} else if kept {
 					routes.Note(b.Route)
@@ -76,14 +77,39 @@ func (x Index) find(ctx context.Context, cluster kube.Reader, names []string, ke
 	return found, nil
 }
 
-func (x Index) keeps(ctx context.Context, cluster kube.Reader, b Backend, keep func(Backend) (bool, error)) (kept bool, err error) {
+// FindForbidden returns the backends that Find leaves out because they are not Permitted.
+func (x Index) FindForbidden(ctx context.Context, cluster kube.Reader, name string, of ...schema.GroupKind) ([]Backend, error) {
+	var check grantCheck
+	x.WithForbidden = true
+	return x.Find(ctx, cluster, name, func(b Backend) (bool, error) {
+		permitted, err := check.permitted(ctx, cluster, b)
+		return !permitted, err
+	}, of...)
+}
+
+func (x Index) keeps(ctx context.Context, cluster kube.Reader, check *grantCheck, b Backend, keep func(Backend) (bool, error)) (kept bool, err error) {
 	if kept = x.WithForbidden; !kept {
-		kept, err = Permitted(ctx, cluster, b)
+		kept, err = check.permitted(ctx, cluster, b)
 	}
 	if kept && keep != nil {
 		return keep(b)
 	}
 	return kept, err
+}
+
+// grantCheck remembers the last answer of Permitted. Anyone can write many routes to
+// another's Service, and an index has those of one namespace and kind together.
+type grantCheck struct {
+	last   Backend
+	answer bool
+}
+
+func (c *grantCheck) permitted(ctx context.Context, cluster kube.Reader, b Backend) (_ bool, err error) {
+	if r := c.last.Route; r == nil || r.Namespace != b.Route.Namespace || r.Kind != b.Route.Kind || c.last.Service() != b.Service() {
+		c.last = b
+		c.answer, err = Permitted(ctx, cluster, b)
+	}
+	return c.answer, err
 }
 
 func (x Index) open(ctx context.Context, cluster kube.Reader, kind schema.GroupKind) (index map[string][]Backend, routes kube.Table[*Route], err error) {

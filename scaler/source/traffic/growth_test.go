@@ -79,6 +79,10 @@ func crowds() []crowd {
 			return append(numbered(size, ingressYAML("bank/r#", "contour", "h#.example/=pay")), ingressYAML("shop/site", "contour", "a.example/=web"), serviceYAML("bank/pay")),
 				[]string{"requests 1 envoy_cluster_name=bank_pay_80"}
 		}},
+		{"another namespace's rules to the Service, with no grant", web, false, func(size int) ([]string, []string) {
+			spec := "spec: {routes: [" + strings.Join(numbered(size, "{match: h#, services: [{namespace: shop, name: web, port: 80}]}"), ", ") + "]}"
+			return []string{ingressYAML("shop/site", "traefik", "a.example/=web"), objectYAML(kinds.TraefikGroup+"/v1alpha1", "IngressRoute", "bank/site", "", spec)}, nil
+		}},
 		{"Istio beside TCP Services", web + " controller=istio", false, func(size int) ([]string, []string) {
 			return nil, numbered(size, "tcp 1 destination_service_namespace=bank destination_service_name=db#")
 		}},

@@ -228,12 +228,7 @@ func ungrantedIngressRoutes(ctx context.Context, s *subject) ([]route.Backend, e
 	if s.route != nil {
 		return nil, nil
 	}
-	everyBackend := route.ByService
-	everyBackend.WithForbidden = true
-	return everyBackend.Find(ctx, s.Cluster, s.service.String(), func(b route.Backend) (bool, error) {
-		permitted, err := route.Permitted(ctx, s.Cluster, b)
-		return !permitted, err
-	}, kinds.IngressRoute)
+	return route.ByService.FindForbidden(ctx, s.Cluster, s.service.String(), kinds.IngressRoute)
 }
 
 // uncountedByCRD returns a fault if an IngressRoute or a TraefikService brings the subject requests that none of its rows has.
@@ -255,7 +250,14 @@ func (traefik) uncountedByCRD(ctx context.Context, s *subject, answer *result, h
 // servedWithoutGrant returns a fault if another namespace's IngressRoute sends the subject more requests than were counted.
 func servedWithoutGrant(ctx context.Context, s *subject, answer *result, counted counts) (why, err error) {
 	ungranted, err := ungrantedIngressRoutes(ctx, s)
+	hasSeries := map[*route.Route]bool{}
 	for _, b := range ungranted {
+		if _, known := hasSeries[b.Route]; !known {
+			hasSeries[b.Route] = len(crdRows(b.Route, answer, ofServices)) > 0
+		}
+		if !hasSeries[b.Route] {
+			continue
+		}
 		hashed, safe := crdRuleService(b), fmt.Sprintf("%s_%d_lb%s", crdRouteNames(b.Route)[1], b.Rule, crdProvider)
 		busy := func(service string) bool {
 			return slices.ContainsFunc(answer.rows(ofServices+service), func(r *row) bool { return r.busierThan(counted) })
