@@ -61,7 +61,7 @@ func TestErrorsInADescriptionNameTheLineAndTheKey(t *testing.T) {
 		{template, "{namespace}", "10: traffic.controllers[0].match[0].upstream: expected one value here, not a list or keys: put a value that begins with {"},
 		{"upstream:", "job:", "10: traffic.controllers[0].match[0].job: Prometheus sets this label"},
 		{"match: {upstream: " + template + "}", "matchByKind: {Ingres: {a: b}}", "10: traffic.controllers[0].matchByKind.Ingres: unknown kind: did you mean Ingress?"},
-		{"  controllers:", "  controlers:", "traffic.controlers"},
+		{"  controllers:", "  contrllers:", "traffic.contrllers"},
 	} {
 		if _, err := parse("config.yaml", []byte(strings.Replace(acme, c.from, c.to, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", c.to, err, c.want)

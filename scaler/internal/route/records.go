@@ -21,7 +21,7 @@ import (
 const ReferenceFields = "group kind namespace name sectionName port weight"
 
 // UncountedBy has the annotations with which a controller no longer counts all of an Ingress's requests, and that controller's name.
-var UncountedBy = map[string]string{
+var UncountedBy = map[string]string{ //nolint:gosec // "passthrough" is no password.
 	"nginx.ingress.kubernetes.io/ssl-passthrough": "ingress-nginx",
 	"haproxy.org/ssl-passthrough":                 "haproxy",
 	"ingress.cilium.io/tls-passthrough":           "cilium",

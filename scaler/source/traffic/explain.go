@@ -49,10 +49,10 @@ type term struct {
 func (p *prometheusProvider) ownQuery(s *subject, key resultKey, answer *result, picked selection) string {
 	q := p.results.queryFor(p, key)
 	metrics, filters, keep := slices.Clone(q.counters), []string{""}, ""
-	switch {
-	case s.measure == latency:
+	if s.measure == latency {
 		metrics, keep = q.buckets, model.BucketLabel
-	case s.measure == failures:
+	}
+	if s.measure == failures {
 		filters = nil
 		for _, failed := range q.failed {
 			filters = append(filters, matching(failed.Label, failed.Matches))
