@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -48,10 +49,10 @@ type term struct {
 func (p *prometheusProvider) ownQuery(s *subject, key resultKey, answer *result, picked selection) string {
 	q := p.results.queryFor(p, key)
 	metrics, filters, keep := slices.Clone(q.counters), []string{""}, ""
-	switch {
-	case s.measure == latency:
+	if s.measure == latency {
 		metrics, keep = q.buckets, model.BucketLabel
-	case s.measure == failures:
+	}
+	if s.measure == failures {
 		filters = nil
 		for _, failed := range q.failed {
 			filters = append(filters, matching(failed.Label, failed.Matches))
@@ -111,7 +112,7 @@ func termsOf(picked selection, answer *result) map[term][]string {
 	}
 	for _, share := range picked.shares {
 		add(term{fraction: share.fraction, metric: share.metric}, share.labels, share.shown, func(label string) string {
-			return regexp.QuoteMeta(originalLabel(share.labels, label))
+			return cmp.Or(share.patterns[label], regexp.QuoteMeta(originalLabel(share.labels, label)))
 		})
 	}
 	if len(picked.shares) == 0 {

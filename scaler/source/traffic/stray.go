@@ -32,8 +32,8 @@ const (
 )
 
 // ownerIf returns the owner of a row in a known form.
-func ownerIf(found []route.Backend, err error) (owner, error) {
-	if len(found) > 0 {
+func ownerIf(found bool, err error) (owner, error) {
+	if found {
 		return someObject, err
 	}
 	return noSuchObject, err
@@ -74,7 +74,7 @@ func (p *prometheusProvider) findMissed(ctx context.Context, s *subject, key res
 // A stray that only repeats what was picked, as a router repeats its service, is thus no reason to hold.
 func (p *prometheusProvider) strayNaming(ctx context.Context, s *subject, answer *result, picked shares) (*row, error) {
 	counted, index := picked.total(), answer.busyByWord()
-	for name := range s.objectNames() {
+	for _, name := range s.objectNames() {
 		var rarest []*row
 		for i, word := range append(wordsOf(name.Namespace), wordsOf(name.Name)...) {
 			if i == 0 || len(index[word]) < len(rarest) {
@@ -123,6 +123,14 @@ func (p *prometheusProvider) checkSomeSeriesMaps(ctx context.Context, s *subject
 		return fault.NoData("%s records latency, but Prometheus has no series of %s: keep that metric in the scrape, under that name; %s", p.name, counter, p.exports.howToScrape)
 	case len(answer.all) == 0 && p.exports.offByDefault:
 		return fault.NoData("%s by default counts no requests, and Prometheus has no series of %s: %s; then send a request", p.name, counter, p.exports.howToScrape)
+	case len(answer.all) == 0 && p.described:
+		s.Evidence.Warn("CounterNotFound", fmt.Sprintf("Prometheus has no series of %s, so every route of %s reads 0", counter, p.name),
+			"unless it has served no request since it started, correct requests under traffic.controllers, and keep that metric in the scrape")
+	}
+	if r := answer.lastMapped.Load(); r != nil {
+		if owner, err := p.controller.ownerOf(ctx, s, answer, r); err != nil || owner == someObject {
+			return err
+		}
 	}
 	var stray *row
 	for _, r := range answer.all {
@@ -130,8 +138,12 @@ func (p *prometheusProvider) checkSomeSeriesMaps(ctx context.Context, s *subject
 		if err == nil {
 			err = ctx.Err()
 		}
-		if err != nil || owner == someObject {
+		if err != nil {
 			return err
+		}
+		if owner == someObject {
+			answer.lastMapped.Store(r)
+			return nil
 		}
 		if stray != nil || r.idle() || owner > noSuchObject {
 			continue
@@ -191,6 +203,9 @@ func (p *prometheusProvider) strayFault(ctx context.Context, s *subject, r *row,
 		if value != "" {
 			shown = append(shown, fmt.Sprintf("%s=%q", label, fault.Clip(value, 120)))
 		}
+	}
+	if len(shown) == 0 {
+		shown = []string{p.exports.nameLabels()[0] + `=""`}
 	}
 	cure := "upgrade farscale"
 	if p.described {
