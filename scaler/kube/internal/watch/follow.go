@@ -106,9 +106,10 @@ func (w *watcher) follow(ctx context.Context, version string) (_ string, err err
 	return version, nil
 }
 
-// checkpoint asks the server how far it is, but only for a kind that has not paused lately.
+// checkpoint asks the server how far it is, but only for a kind that has not paused lately,
+// or that has used up half its bound. A slow list does that before any event has come.
 func (w *watcher) checkpoint(ctx context.Context) (next checkpoint, err error) {
-	if !w.busy.Load() || time.Since(w.lastContact()) < w.lease()/2 {
+	if age := time.Since(w.lastContact()); age < w.lease()/2 || !w.busy.Load() && age < w.Freshness.Watch/2 {
 		return next, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.Freshness.BackendTimeout)

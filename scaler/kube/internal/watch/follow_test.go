@@ -30,7 +30,9 @@ const editInterval = 100 * time.Millisecond
 type busyServer struct {
 	started time.Time
 	// delivery is the time that each event takes on its way.
-	delivery           time.Duration
+	delivery time.Duration
+	// listing is the time that a list takes.
+	listing            time.Duration
 	lists, checkpoints atomic.Int32
 }
 
@@ -50,6 +52,7 @@ func (s *busyServer) list(_ context.Context, _ metav1.ListOptions, add func(meta
 	s.lists.Add(1)
 	version := s.latest()
 	add(podAt(version), 100)
+	time.Sleep(s.listing)
 	return wire.Head{Version: version}, nil
 }
 
@@ -122,6 +125,28 @@ func TestABusyWatchIsFreshOnlyWhileItKeepsUp(t *testing.T) {
 				stop()
 				time.Sleep(c.decoding)
 			})
+		})
+	}
+}
+
+func TestASlowListOfABusyKindIsNotRepeated(t *testing.T) {
+	for _, listing := range []time.Duration{50 * time.Second, 100 * time.Second, 200 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			server := &busyServer{started: time.Now(), listing: listing}
+			w := newWatcher(kinds.Pods, server, podShape.NewStore(kinds.Pods), testOptions())
+			ctx, stop := context.WithCancel(t.Context())
+			go w.run(ctx)
+			stale := 0
+			for time.Sleep(listing); time.Since(server.started) < listing+3*time.Minute; {
+				if time.Sleep(time.Second); w.usable(ctx) != nil {
+					stale++
+				}
+			}
+			if lists := server.lists.Load(); lists != 1 || stale > 0 {
+				t.Errorf("a list of %v gives %d lists and %d stale readings", listing, lists, stale)
+			}
+			stop()
+			time.Sleep(listing)
 		})
 	}
 }
