@@ -51,6 +51,11 @@ func (slowSelector) Matches(labels.Labels) bool {
 	return true
 }
 
+// running passes a snapshot off as a cluster.
+type running struct{ kube.View }
+
+func (running) Recorded() bool { return false }
+
 func TestAReadingStopsAtItsDeadline(t *testing.T) {
 	manifests := make([]string, 100)
 	for i := range manifests {
@@ -69,9 +74,10 @@ func TestAReadingStopsAtItsDeadline(t *testing.T) {
 			})
 		},
 	} {
-		view := sourcetest.View(t, manifests...)
+		snapshot := sourcetest.View(t, manifests...)
+		view := running{sourcetest.View(t, manifests...)}
 		synctest.Test(t, func(t *testing.T) {
-			read := func(timeout time.Duration) (int, error) {
+			read := func(view kube.View, timeout time.Duration) (int, error) {
 				ctx, cancel := context.WithTimeout(t.Context(), timeout)
 				defer cancel()
 				scope := kube.NewScope(view, "shop", kube.Grant{Everything: true})
@@ -82,11 +88,14 @@ func TestAReadingStopsAtItsDeadline(t *testing.T) {
 				return count(pods), scope.Err()
 			}
 			started := time.Now()
-			if _, err := read(2 * time.Second); fault.ClassOf(err) != fault.Unavailable || time.Since(started) > 2200*time.Millisecond {
+			if _, err := read(view, 2*time.Second); fault.ClassOf(err) != fault.Unavailable || time.Since(started) > 2200*time.Millisecond {
 				t.Errorf("%s took %v, and gives %v", name, time.Since(started), err)
 			}
-			if got, err := read(time.Minute); got != len(manifests) || err != nil {
+			if got, err := read(view, time.Minute); got != len(manifests) || err != nil {
 				t.Errorf("with time enough, %s gives %d and %v", name, got, err)
+			}
+			if got, err := read(snapshot, 2*time.Second); got != len(manifests) || err != nil {
+				t.Errorf("on a snapshot, %s gives %d and %v", name, got, err)
 			}
 		})
 	}

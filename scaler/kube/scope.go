@@ -109,8 +109,9 @@ const grace = 100 * time.Millisecond
 
 var errOverdue = fault.Down("the reading ran out of time: give it fewer objects or a shorter selector, or give farscale more CPU")
 
+// overdue is never true on a snapshot, whose first reading of a kind decodes all its objects.
 func (s *Scope) overdue(ctx context.Context) bool {
-	if s == nil || ctx.Err() == nil {
+	if s == nil || ctx.Err() == nil || s.Recorded() {
 		return false
 	}
 	if s.late.Load() == nil {
