@@ -158,28 +158,29 @@ func Memo[R Record, V any](t Table[R], key string, derive func() V) V {
 	if t.trace != nil || t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
 		return derive() // A shared result would skip the trace, or pass on this reader's empty list.
 	}
-	value := shared(t, store.Key{Text: key, Payer: t.payer}, derive)
+	// A result that was derived while something was withheld from its reading is never passed on.
+	if t.scope.Err() != nil {
+		return derive()
+	}
+	value := store.Memo(t.store, t.waiter, store.Key{Text: key, Payer: t.payer}, func() (V, bool) { return derive(), t.scope.Err() == nil })
 	t.scope.fail(t.store.Unreadable())
 	return value
 }
 
-// shared never passes on a result that was derived while something was withheld from its reading.
-func shared[R Record, V any](t Table[R], key store.Key, derive func() V) V {
-	if t.scope.Err() != nil {
-		return derive()
-	}
-	return store.Memo(t.store, t.waiter, key, func() (V, bool) { return derive(), t.scope.Err() == nil })
-}
-
 // Index is Memo for a look-up table, of which a reading uses only a few records.
-// It leaves out unreadable objects, so that one namespace's cannot fail all the
-// others. Pass the records that are used to Note. No trigger's text may be part of key.
+// It leaves out unreadable objects, and fails only the readings of their own namespace.
+// Pass the records that are used to Note. index may read only its argument, and no
+// trigger's text may be part of key.
 func Index[R Record, V any](t Table[R], key string, index func(all []R) V) V {
 	if t.scope.check(t.exception, t.kind, metav1.NamespaceAll, AnyName) != nil {
 		return index(nil)
 	}
-	return shared(t, store.Key{Text: key}, func() V {
+	value := store.Memo(t.store, t.waiter, store.Key{Text: key}, func() (V, bool) {
 		all, _ := t.store.All(nil)
-		return index(all)
+		return index(all), true
 	})
+	if s := t.scope; s != nil {
+		s.fail(t.store.UnreadableIn(s.namespace, s.grant.Namespace))
+	}
+	return value
 }

@@ -111,3 +111,42 @@ func TestAPanicInDecodingFailsOneObject(t *testing.T) {
 		t.Errorf("a list that lacks the pod gives %v", scope.Err())
 	}
 }
+
+// indexOfPods returns the size of an index of the pods, and counts the times that it is built.
+func indexOfPods(t *testing.T, scope *kube.Scope, builds *int) int {
+	t.Helper()
+	pods, err := kube.Reader{View: scope}.Pods(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return kube.Index(pods, "size", func(all []*kube.Pod) int {
+		*builds++
+		return len(all)
+	})
+}
+
+func TestAnIndexThatLacksAnObjectFailsOnlyItsNamespace(t *testing.T) {
+	view := kube.Receiving{View: sourcetest.View(t, "{apiVersion: v1, kind: Pod, metadata: {name: good, namespace: shop}}"), Objects: []*unstructured.Unstructured{
+		parse[*unstructured.Unstructured](t, "{apiVersion: v1, kind: Pod, metadata: {name: bad, namespace: shop}, status: 1}"),
+	}}
+	for _, c := range []struct {
+		caller, reads string
+		fails         bool
+	}{{"shop", "", true}, {"bank", "shop", true}, {"bank", "", false}, {"bank", "post", false}} {
+		scope := kube.NewScope(view, c.caller, kube.Grant{Namespace: c.reads, Everything: true})
+		if size := indexOfPods(t, scope, new(0)); size != 1 || c.fails != (scope.Err() != nil) {
+			t.Errorf("%+v gives %d pods and %v", c, size, scope.Err())
+		}
+	}
+}
+
+func TestAFailedReadingDoesNotRebuildAnIndex(t *testing.T) {
+	scope, builds := kube.NewScope(sourcetest.View(t), "shop", kube.Grant{Everything: true}), 0
+	_ = scope.DenyBackend()
+	for range 3 {
+		indexOfPods(t, scope, &builds)
+	}
+	if builds != 1 {
+		t.Errorf("it was built %d times", builds)
+	}
+}

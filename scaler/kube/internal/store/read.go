@@ -151,6 +151,18 @@ func (s *Store[R]) SizeOf(namespace string) int {
 	return len(s.in(namespace).byName)
 }
 
+// UnreadableIn returns the fault of some object of these namespaces that did not decode, or nil.
+func (s *Store[R]) UnreadableIn(namespaces ...string) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, namespace := range namespaces {
+		if err := anyOf(s.in(namespace).unreadable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Faults returns the fault of each object that did not decode.
 func (s *Store[R]) Faults() map[R]error {
 	s.mu.RLock()
