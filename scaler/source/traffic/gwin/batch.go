@@ -3,6 +3,7 @@ package gwin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,7 +101,7 @@ func (b *Balancer) spanAt(now time.Time, window time.Duration) span {
 
 func (r reading) readBatch(ctx context.Context, asked *batch) (map[string]rows, error) {
 	b, window := r.Balancer, r.query.Window
-	answer, err := backend.Get(ctx, b.reads, r.asker, backend.Read[map[string]rows]{
+	read := backend.Read[map[string]rows]{
 		Backend: "yandex-monitoring", Key: window.String() + " " + asked.key, Refresh: b.freshness.Yandex.Refresh, MaxAge: b.freshness.Yandex.MaxAge,
 		Fetch: func(ctx context.Context) (map[string]rows, error) {
 			at := b.spanAt(time.Now(), window)
@@ -108,8 +109,39 @@ func (r reading) readBatch(ctx context.Context, asked *batch) (map[string]rows, 
 			found := map[string]rows{}
 			return found, b.fetchRows(ctx, query, asked.metric, asked.labels, found)
 		},
-	})
+	}
+	if !slices.Contains(usualWindows, window) {
+		read.Size = sizeOfRows
+	}
+	answer, err := backend.Get(ctx, b.reads, r.asker, read)
 	return answer.Value, err
+}
+
+// usualWindows are few, and their batches serve every namespace, so none pays for them.
+// Otherwise the groups of others would use up its budget.
+var usualWindows = []time.Duration{30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute}
+
+// What a series and its map take, besides the text of the labels.
+const (
+	bytesPerSeries = 384
+	bytesPerLabel  = 64
+	bytesPerPoint  = 32
+)
+
+func sizeOfRows(found map[string]rows) (bytes int) {
+	for _, group := range found {
+		for _, s := range group.series {
+			bytes += bytesPerSeries + sizeOfLabels(s.Labels) + cap(s.Points)*bytesPerPoint
+		}
+	}
+	return bytes
+}
+
+func sizeOfLabels(labels map[string]string) (bytes int) {
+	for name, value := range labels {
+		bytes += bytesPerLabel + len(name) + len(value)
+	}
+	return bytes
 }
 
 // fetchRows halves a query that is refused or too large, until only the group at

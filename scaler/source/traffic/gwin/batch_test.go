@@ -8,6 +8,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/budget"
 	fake "github.com/farscale/farscale/test/yandex"
 )
 
@@ -102,5 +103,18 @@ func TestTheLastAnswerBridgesA429UntilItIsTooOld(t *testing.T) {
 			eventually(func() bool { return len(cloud.Calls(fake.ALB)) > listings+10 })
 			is(1).check(t, f.read("IngressBackendGroup/bg1", Query{}))
 		})
+	}
+}
+
+func TestANamespacePaysForTheAnswersOfItsOwnWindows(t *testing.T) {
+	cloud, _, manifests := manyGroups(t, 50)
+	f := newFixture(t, cloud, manifests, neverRefresh)
+	for window, want := range map[time.Duration]fault.Class{2 * time.Minute: "", 5 * time.Minute: "", 59 * time.Minute: fault.ResourceExhausted} {
+		request, q := f.ask("IngressBackendGroup/bg1", Query{Window: window})
+		namespace := window.String()
+		request.Cluster.Asker.Namespace, request.Cluster.Asker.Budget = namespace, budget.New(16<<10)
+		if _, err := f.balancer.Read(t.Context(), request, q); fault.ClassOf(err) != want {
+			t.Errorf("a window of %v gives %v, want %q", window, err, want)
+		}
 	}
 }

@@ -90,6 +90,7 @@ func (r reading) lookUp(ctx context.Context, noun string, id yandex.ID, find fun
 	answer, err := backend.Get(ctx, r.reads, r.asker, backend.Read[yandex.Group]{
 		Backend: albBackend, Key: noun + " " + string(id), Refresh: refresh, MaxAge: refresh + r.freshness.Yandex.MaxAge,
 		Fetch: func(ctx context.Context) (yandex.Group, error) { return find(ctx, id) },
+		Size:  func(g yandex.Group) int { return sizeOfLabels(g.Labels) },
 	})
 	return answer.Value, err
 }
