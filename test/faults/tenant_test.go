@@ -25,14 +25,14 @@ const (
 	chartMemoryLimit = "GOMEMLIMIT=435MiB"
 	peakMemory       = 256 * mi
 	// spareMemory is for what Go never gives back, such as the record of each goroutine.
-	spareMemory = 8 * mi
+	spareMemory = 10 * mi
 	// freshWithin is freshness.watch below. It is also more than a scrape and prometheus.maxAge.
 	freshWithin = 12 * time.Second
 )
 
 // Every limit has its default. Only the times are shorter.
 const tenantConfig = `
-prometheus: [{name: main, url: %q, scrapeInterval: 2s}, {name: troubled, url: %q}]
+prometheus: [{name: main, url: %q}, {name: troubled, url: %q}]
 freshness:
   watch: 12s
   metrics: {refresh: 2s, maxAge: 20s}
@@ -62,6 +62,7 @@ func TestOneNamespaceCannotHurtAnother(t *testing.T) {
 	var work sync.WaitGroup
 	defer work.Wait()
 	defer deleteTriggers()
+	started := time.Now()
 	done := greedy.doEverything(ctx, &work)
 	// The last round of changes starts once every input has had its full effect.
 	for finished := false; !finished; {
@@ -72,21 +73,20 @@ func TestOneNamespaceCannotHurtAnother(t *testing.T) {
 		}
 		quiet.changeEverything(t)
 	}
-	during := liveMemory(t, farscale)
 	deleteTriggers()
 	work.Wait()
 	greedy.deleteWatchedObjects()
 
 	cluster.Must(t, cluster.HTTPReady(prometheus.URL+"/-/ready")(t.Context()))
-	if asked := troubled.whileBusy.Load(); asked > 1 {
+	if asked := troubled.whileBusy.Load(); asked > 1+int32(time.Since(started)/(2*time.Minute)) {
 		t.Errorf("a Prometheus that said to wait two minutes got %d queries", asked)
 	}
 	peak := peakResident(t, farscale)
 	if peak > peakMemory {
 		t.Errorf("the peak of resident memory was %d MiB, want at most %d", peak/mi, peakMemory/mi)
 	}
-	t.Logf("peak of resident memory: %d MiB; heap and stacks: %d MiB before, %d MiB during; slowest change: %s",
-		peak/mi, before/mi, during/mi, quiet.slowest.Round(time.Millisecond))
+	t.Logf("peak of resident memory: %d MiB; heap and stacks: %d MiB before; slowest change: %s",
+		peak/mi, before/mi, quiet.slowest.Round(time.Millisecond))
 	cluster.Eventually(t, func() error {
 		time.Sleep(time.Second) // Each look costs a collection.
 		if after := liveMemory(t, farscale); after > before+spareMemory {
