@@ -73,7 +73,7 @@ func (e *Engine) authorise(ctx context.Context, t *trigger, waiter *wake.Waiter)
 	claimless := false
 	switch {
 	case e.config.Access == config.AccessOpen:
-		grant.Everything = true
+		grant = kube.Grant{Namespace: t.namespace, Everything: true}
 	case t.namespace == t.caller.Namespace:
 	case len(t.claims) == 0:
 		claimless = true

@@ -150,3 +150,18 @@ func TestAFailedReadingDoesNotRebuildAnIndex(t *testing.T) {
 		t.Errorf("it was built %d times", builds)
 	}
 }
+
+func TestAnUnreadableRouteFailsItsServicesTraffic(t *testing.T) {
+	view := kube.Receiving{View: sourcetest.View(t, "{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop}}"), Objects: []*unstructured.Unstructured{
+		parse[*unstructured.Unstructured](t, "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: bad, namespace: shop}, spec: 1}"),
+	}}
+	cfg := config.Default()
+	cfg.Access = config.AccessOpen
+	e := enginetest.New(t, view, cfg)
+	for _, caller := range []string{"shop", "bank"} {
+		metadata := parse[map[string]string](t, "{source: traffic, namespace: shop, object: Service/web, controller: ingress-nginx, targetValue: '1'}")
+		if _, err := e.Read(t.Context(), source.Caller{Namespace: caller, Name: "app", Metadata: metadata}); err == nil || !strings.Contains(err.Error(), "cannot be read") {
+			t.Errorf("from %s: %v", caller, err)
+		}
+	}
+}
