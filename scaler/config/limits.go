@@ -22,6 +22,11 @@ type Limits struct {
 	StreamsPerNamespace int   `yaml:"streamsPerNamespace"`
 	WatchesPerNamespace int   `yaml:"watchesPerNamespace"`
 
+	// These bound the work of parsing a selector and matching it to each object, and of a search for an object's children.
+	SelectorRequirements int `yaml:"selectorRequirements"`
+	SelectorValues       int `yaml:"selectorValues"`
+	OwnerKinds           int `yaml:"ownerKinds"`
+
 	// These bound a prometheus trigger's query: the cost of parsing it, the work that it
 	// asks of the server for each series, and its answer.
 	QueryRegexpSize int   `yaml:"queryRegexpSize"`
@@ -48,6 +53,10 @@ func defaultLimits() Limits {
 		MemoryPerNamespace:  32 << 20,
 		StreamsPerNamespace: 5000,
 		WatchesPerNamespace: 100,
+
+		SelectorRequirements: 100,
+		SelectorValues:       1000,
+		OwnerKinds:           64,
 
 		QueryRegexpSize: 50_000,
 		QuerySteps:      2_000_000,

@@ -171,6 +171,18 @@ func TestATriggerKeepsNoMoreThanItIsCharged(t *testing.T) {
 	}
 }
 
+func TestTheLimitsOnASelectorAreConfigurable(t *testing.T) {
+	cfg := config.Default()
+	cfg.Limits.SelectorRequirements, cfg.Limits.SelectorValues = 2, 2000
+	e := newEngine(t, sourcetest.View(t), cfg)
+	for selector, want := range map[string]fault.Class{"a in (" + list(2000, "%d", ",") + ")": "", "a,b": "", "a,b,c": fault.ResourceExhausted} {
+		metadata := keys{"source": "cluster", "measure": "nodes", "targetValue": "1", "nodeSelector": selector}
+		if problem := e.lookUp(source.Caller{Namespace: "shop", Name: "web", Metadata: metadata}).problem; fault.ClassOf(problem) != want {
+			t.Errorf("%.20s gives %v, want %q", selector, problem, want)
+		}
+	}
+}
+
 func TestStreamsPerNamespace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg := config.Default()

@@ -76,7 +76,10 @@ func (e *Engine) Reader(namespace string) kube.Reader {
 }
 
 func (e *Engine) readerFor(namespace string, waiter *wake.Waiter) kube.Reader {
-	return kube.Reader{View: e.view, Asker: backend.Asker{Namespace: namespace, Waiter: waiter, Budget: e.budget}, ProxiedKinds: e.config.ScaleProxy.Kinds}
+	return kube.Reader{
+		View: e.view, Asker: backend.Asker{Namespace: namespace, Waiter: waiter, Budget: e.budget},
+		ProxiedKinds: e.config.ScaleProxy.Kinds, OwnerKinds: e.config.Limits.OwnerKinds,
+	}
 }
 
 // Spec never fails, because KEDA would then make no HPA, and show the error

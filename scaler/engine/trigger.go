@@ -67,6 +67,7 @@ func (e *Engine) parse(caller source.Caller) (t *trigger) {
 	}
 
 	m := source.NewMetadata(caller.Metadata)
+	m.SetLimits(e.config.Limits)
 	names := slices.Sorted(maps.Keys(e.sources))
 	m.Require("source", "set it to one of "+strings.Join(names, ", "))
 	t.spec.Source = source.Enum(m, "source", names...)

@@ -40,6 +40,11 @@ func TestTheKindsOfOwnersAreBounded(t *testing.T) {
 		if _, err := r.Family(t.Context(), &kube.Object{Meta: kube.Meta{Namespace: "noisy"}}); fault.ClassOf(err) != want {
 			t.Errorf("%d kinds give %v, want %q", count, err, want)
 		}
+		if r.OwnerKinds = 65; count == 61 {
+			if _, err := r.Family(t.Context(), &kube.Object{Meta: kube.Meta{Namespace: "noisy"}}); err != nil {
+				t.Errorf("with the limit raised: %v", err)
+			}
+		}
 	}
 }
 

@@ -10,15 +10,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/internal/kinds"
 )
 
 // SeveralWorkloads is the reason of the fault that asks the user to pick one workload.
 const SeveralWorkloads fault.Reason = "SeveralWorkloads"
-
-// maxOwnerKinds bounds the kinds that one search looks up and watches. An owner reference may name any kind.
-const maxOwnerKinds = 64
 
 // Family is the ownership tree below one object.
 type Family struct {
@@ -51,7 +49,7 @@ func (r Reader) Family(ctx context.Context, root *Object) (*Family, error) {
 	}
 	// The usual workloads are there in case they have no pods.
 	start := []schema.GroupKind{Deployments.GroupKind, StatefulSets.GroupKind, DaemonSets.GroupKind, ReplicaSets.GroupKind}
-	if start, err = appendOwnerKinds(family, start, pods); err != nil {
+	if start, err = appendOwnerKinds(r, family, start, pods); err != nil {
 		return nil, err
 	}
 	return r.findKinds(ctx, family, start)
@@ -83,7 +81,7 @@ func (r Reader) findKinds(ctx context.Context, f *Family, between []schema.Group
 		switch {
 		case err == nil:
 			f.below, f.kinds = append(f.below, table), append(f.kinds, kind)
-			if between, err = appendOwnerKinds(f, between, table); err != nil {
+			if between, err = appendOwnerKinds(r, f, between, table); err != nil {
 				return nil, err
 			}
 		case fault.ClassOf(err) == fault.NotFound:
@@ -128,8 +126,10 @@ func (f *Family) hide(err error) {
 }
 
 // appendOwnerKinds adds the kinds that own a table's objects in the family's namespace.
-func appendOwnerKinds[R Record](f *Family, known []schema.GroupKind, table Table[R]) ([]schema.GroupKind, error) {
-	found, err := table.store.OwnerKinds(table.waiter, f.root.Namespace, maxOwnerKinds)
+func appendOwnerKinds[R Record](r Reader, f *Family, known []schema.GroupKind, table Table[R]) ([]schema.GroupKind, error) {
+	// An owner reference may name any kind.
+	limit := cmp.Or(r.OwnerKinds, config.Default().Limits.OwnerKinds)
+	found, err := table.store.OwnerKinds(table.waiter, f.root.Namespace, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -140,9 +140,9 @@ func appendOwnerKinds[R Record](f *Family, known []schema.GroupKind, table Table
 			known = append(known, kind)
 		}
 	}
-	if max(len(found), len(known)) > maxOwnerKinds {
-		return nil, fault.OverLimit("the objects of namespace %s have owners of over %d kinds, too many to search for the children of %s: remove owner references, or name the workload itself",
-			f.root.Namespace, maxOwnerKinds, f.root)
+	if max(len(found), len(known)) > limit {
+		return nil, fault.OverLimit("the objects of namespace %s have owners of over %d kinds, too many to search for the children of %s: remove owner references, name the workload itself, or raise limits.ownerKinds in farscale's configuration",
+			f.root.Namespace, limit, f.root)
 	}
 	return known, nil
 }

@@ -56,6 +56,8 @@ type Reader struct {
 	Asker backend.Asker
 	// ProxiedKinds say where the kinds without /scale keep their count.
 	ProxiedKinds []config.ProxiedKind
+	// OwnerKinds bounds the kinds that one search for children looks up and watches. Zero is the default.
+	OwnerKinds int
 	// Wait makes it wait for a kind's first list until the context ends. A person can, the HPA cannot.
 	Wait bool
 

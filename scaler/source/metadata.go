@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 )
 
@@ -17,6 +18,8 @@ type Metadata struct {
 	problems []string
 	// overLimit says that one of the problems is a limit.
 	overLimit bool
+
+	selectorRequirements, selectorValues int
 }
 
 // maxUnknownKeys is more than fit in a message. Finding advice for one takes a search.
@@ -28,6 +31,7 @@ type entry struct{ key, value string }
 // empty value as unset.
 func NewMetadata(raw map[string]string) *Metadata {
 	m := &Metadata{entries: make(map[string]entry, len(raw))}
+	m.SetLimits(config.Default().Limits)
 	for _, typed := range slices.Sorted(maps.Keys(raw)) {
 		e := entry{trim(typed), trim(raw[typed])}
 		if e.value == "" {
@@ -40,6 +44,11 @@ func NewMetadata(raw map[string]string) *Metadata {
 		m.entries[folded] = e
 	}
 	return m
+}
+
+// SetLimits replaces the default limits. Call it before reading a key.
+func (m *Metadata) SetLimits(limits config.Limits) {
+	m.selectorRequirements, m.selectorValues = limits.SelectorRequirements, limits.SelectorValues
 }
 
 func trim(text string) string {

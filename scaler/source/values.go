@@ -21,12 +21,6 @@ const (
 	MaxValue  = 9e15
 )
 
-// These bound the work of parsing a selector, and of matching it to each object.
-const (
-	maxRequirements   = 100
-	maxSelectorValues = 1000
-)
-
 // Enum returns the choice that key is set to, in any letter case, or "" if key is unset.
 func Enum[T ~string](m *Metadata, key string, choices ...T) T {
 	choice, _ := Parsed(m, key, func(text string) (T, error) {
@@ -84,8 +78,9 @@ func (m *Metadata) Duration(key string, fallback time.Duration) time.Duration {
 // Selector returns a label selector. If key is unset, the selector matches everything.
 func (m *Metadata) Selector(key string) labels.Selector {
 	selector, ok := Parsed(m, key, func(text string) (labels.Selector, error) {
-		if strings.Count(text, ",") >= maxSelectorValues || countRequirements(text) > maxRequirements {
-			return nil, fault.OverLimit("it has over %d requirements, or over %d values: select by a label that the objects share", maxRequirements, maxSelectorValues)
+		if strings.Count(text, ",") >= m.selectorValues || countRequirements(text) > m.selectorRequirements {
+			return nil, fault.OverLimit("it has over %d requirements, or over %d values: select by a label that the objects share, or raise limits.selectorRequirements or limits.selectorValues in farscale's configuration",
+				m.selectorRequirements, m.selectorValues)
 		}
 		selector, err := labels.Parse(text)
 		if err != nil {

@@ -66,6 +66,7 @@ func (g *greedyTenant) createObjects() {
 	c, ctx := g.cluster, g.Context()
 	c.Apply(g, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+greedyNamespace+"}}")
 	c.Apply(g, greedyNamespace, leader(1)+ruleMap)
+	c.Apply(g, greedyNamespace, traefikIngress("a-web")) // Its Service does not exist.
 	createReadyPod(g.T, c, greedyNamespace, sampledPod, sampledPod)
 	cluster.Must(g, inParallel(200, func(i int) error {
 		dashboard := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("dashboard-", i)}, Data: map[string]string{"json": strings.Repeat("x", 1e6)}}

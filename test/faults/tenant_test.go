@@ -135,6 +135,15 @@ func newQuietTenant(t *testing.T, c *cluster.Cluster, prometheus *cluster.Promet
 	createReadyPod(t, c, namespace, sampledPod, sampledPod)
 	add("memory", 85*mi, nil, "source", "workload", "podSelector", "app="+sampledPod, "measure", "memory", "targetValue", "100Mi")
 	c.AddNodes(t, cluster.Node{Name: "only"})
+
+	// Traefik would give this Ingress's series the name of one of the greedy namespace's.
+	const lookAlike = greedyNamespace + "-a"
+	c.Apply(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+lookAlike+"}}")
+	c.Apply(t, lookAlike, traefikIngress("web")+"\n---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: None, ports: [{port: 80}]}}")
+	q.probes = append(q.probes, &probe{ref: trigger(lookAlike, "route", "source", "traffic", "object", "Ingress/web", "targetValue", "1"), right: []float64{0}})
+	prometheus.Serve(t, cluster.Target{}, func() string {
+		return "traefik_config_reloads_total 1\n" + `traefik_service_requests_total{service="` + lookAlike + `-web-80@kubernetes"} 7`
+	})
 	prometheus.Serve(t, cluster.Target{Labels: map[string]string{"namespace": namespace}}, func() string { return fmt.Sprint("jobs ", jobs.Load()) })
 
 	for _, p := range q.probes {
@@ -166,6 +175,12 @@ func trigger(namespace, name string, metadata ...string) *pb.ScaledObjectRef {
 		ref.ScalerMetadata[metadata[i]] = metadata[i+1]
 	}
 	return ref
+}
+
+// traefikIngress leads to a Service of its own name.
+func traefikIngress(name string) string {
+	return fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %[1]s}, spec: {ingressClassName: traefik,
+  rules: [{host: example.com, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %[1]s, port: {number: 80}}}}]}}]}}`, name)
 }
 
 func newPod(name, app string) *corev1.Pod {

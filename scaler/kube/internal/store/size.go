@@ -12,7 +12,8 @@ const (
 	// bytes past it count against a namespace's share, so many small objects never do.
 	ordinarySize = 8 << 10
 	// maxMetadata bounds an object's labels and owners, of which the API server takes any number.
-	maxMetadata = 64 << 10
+	// The bound is higher where that part of a namespace's share is.
+	maxMetadata, metadataPerShare = 64 << 10, 128
 	// bytesPerOwner is an owner's cost in a record and in the indexes, without its text.
 	bytesPerOwner     = 128
 	bytesPerInterface = 16

@@ -20,8 +20,8 @@ type Undecoded struct {
 // node's heartbeat wakes nobody, and a relist does not double the heap. used is the
 // part of the namespace's share that its other objects take.
 func (s *Store[R]) trim(object metav1.Object, used int) (e entry[R], changed bool) {
-	if size := metadataSize(object); size > maxMetadata {
-		return s.refuse(object, true, fault.OverLimit("its labels and owner references take %d bytes, over the limit of %d: remove some", size, maxMetadata)), true
+	if size, limit := metadataSize(object), max(maxMetadata, s.share/metadataPerShare); size > limit {
+		return s.refuse(object, true, fault.OverLimit("its labels and owner references take %d bytes, over the limit of %d: remove some, or raise limits.memoryPerNamespace in farscale's configuration", size, limit)), true
 	}
 	e.record, e.err = s.shape.Trim(object)
 	s.mu.RLock()

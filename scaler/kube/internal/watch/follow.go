@@ -91,6 +91,10 @@ func (w *watcher) follow(ctx context.Context, version string) (_ string, err err
 			w.report(next.at, nil)
 			next = checkpoint{}
 		}
+		if sized, ok := event.Object.(interface{ Size() int }); ok && w.named && sized.Size() > bytesPerNamedWatch/4 {
+			// client-go would keep a buffer of that size, which nobody pays for. A list skips any further edits too.
+			return "", nil
+		}
 		waitingSince = time.Now()
 	}
 	if ctx.Err() != nil {

@@ -129,6 +129,41 @@ func TestABusyWatchIsFreshOnlyWhileItKeepsUp(t *testing.T) {
 	}
 }
 
+// largeEdits has one object, which is edited once in each watch.
+type largeEdits struct {
+	busyServer
+	size int
+	open atomic.Int32
+}
+
+func (s *largeEdits) watch(ctx context.Context, _ metav1.ListOptions) (apiwatch.Interface, error) {
+	edited, events := podAt(s.latest()), make(chan apiwatch.Event, 1)
+	edited.Annotations = map[string]string{"a": string(make([]byte, s.size))}
+	events <- apiwatch.Event{Type: apiwatch.Modified, Object: edited}
+	s.open.Add(1)
+	context.AfterFunc(ctx, func() { s.open.Add(-1); close(events) })
+	return apiwatch.NewProxyWatcher(events), nil
+}
+
+func TestAWatchByNameDoesNotKeepTheBufferOfALargeEvent(t *testing.T) {
+	for size, want := range map[int]int32{1 << 10: 1, 1 << 20: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			server := &largeEdits{size: size}
+			server.started = time.Now()
+			w := newWatcher(kinds.Pods, server, podShape.NewStore(kinds.Pods), testOptions())
+			w.named = true
+			go w.run(t.Context())
+			if synctest.Wait(); server.open.Load() != want {
+				t.Errorf("after an event of %d bytes, %d watches are open, want %d", size, server.open.Load(), want)
+			}
+			if want == 0 {
+				time.Sleep(10 * time.Minute)
+				wantClass(t, "after many edits", w.usable(t.Context()), "")
+			}
+		})
+	}
+}
+
 func TestASlowListOfABusyKindIsNotRepeated(t *testing.T) {
 	for _, listing := range []time.Duration{50 * time.Second, 100 * time.Second, 200 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {

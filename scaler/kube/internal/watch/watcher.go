@@ -30,7 +30,9 @@ var ErrLoading = errors.New("farscale is still loading")
 // etcd 3.4 refuse to. Here each object is trimmed as it arrives.
 type watcher struct {
 	Options
-	kind   kinds.Kind
+	kind kinds.Kind
+	// named says that it watches one object, at the cost of one namespace.
+	named  bool
 	client client
 	store  store.Any
 	first  *wake.First
