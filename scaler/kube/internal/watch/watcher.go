@@ -41,6 +41,8 @@ type watcher struct {
 	lastAsked atomic.Int64
 	// busy says that no pause has come with or after the last event.
 	busy atomic.Bool
+	// refusedAt is the time of the last refusal. Only run uses it.
+	refusedAt time.Time
 
 	mu      sync.RWMutex
 	contact time.Time // When the store was last known to be current; zero if it must not be used.
@@ -158,9 +160,12 @@ func (w *watcher) run(ctx context.Context) {
 // failed records err, and reports whether the watch can resume without a list.
 func (w *watcher) failed(err error) (resumable bool) {
 	failure := w.faultOf(err)
-	contact, _ := w.state()
-	if fault.ClassOf(failure) != fault.Unavailable {
-		contact = time.Time{} // After a refusal, the cached data must not be used any more.
+	contact, previous := w.state()
+	switch {
+	case fault.ClassOf(failure) != fault.Unavailable:
+		contact, w.refusedAt = time.Time{}, time.Now() // After a refusal, the cached data must not be used any more.
+	case w.refused() && w.fresh(w.refusedAt):
+		failure = previous // A refusal outlasts a lost connection as data does, because some readings can do without the kind.
 	}
 	w.report(contact, failure)
 	_, answered := errors.AsType[*apierrors.StatusError](err)

@@ -194,6 +194,18 @@ func TestRefusalVoidsTheStoreAtOnce(t *testing.T) {
 	}
 }
 
+func TestARefusalOutlastsALostConnectionAsDataDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, server := startWatcher(t, forbidding)
+		synctest.Wait()
+		server.set(refusing)
+		time.Sleep(119 * time.Second)
+		wantClass(t, "within the bound", w.usable(t.Context()), fault.PermissionDenied)
+		time.Sleep(10 * time.Second)
+		wantClass(t, "past it", w.usable(t.Context()), fault.Unavailable)
+	})
+}
+
 func TestPartOfAListIsNeverServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, _ := startWatcher(t, failingSecondPage)
