@@ -137,7 +137,6 @@ spec:
 	}
 }
 
-// Its metric has a name of its own, because the adapter is shared and must not know it at first.
 func TestMigrateAPodsMetricWithTheSelectorOfScale(t *testing.T) {
 	t.Parallel()
 	cluster.Need(t, stack.Operator)
@@ -150,13 +149,19 @@ metadata: {name: one}
 spec:
   scaleTargetRef: {apiVersion: testcrds.group.test/v1alpha1, kind: MyKind, name: one}
   maxReplicas: 6
-  metrics: [{type: Pods, pods: {metric: {name: unread_mails}, target: {type: AverageValue, averageValue: "10"}}}]
+  metrics: [{type: Pods, pods: {metric: {name: jobs}, target: {type: AverageValue, averageValue: "10"}}}]
 `)
 	stack.WaitReadyPods(t, ns, "app=one", 1)
 	migrateAndApply(t, ns, "", "hpa", "one")
-	stack.WaitEvent(t, ns, "scaledobject/one", "there is no custom metric unread_mails")
+	// The pod is too new to need a sample, so the count holds by a value: the target, for one replica.
+	cluster.Eventually(t, func() error {
+		if got := stack.Kubectl(t, "get", "hpa/one", "-n", ns, "-o=jsonpath={.status.desiredReplicas} {.status.currentMetrics[*].external.current.averageValue}"); got != "1 10" {
+			return fmt.Errorf("the HPA's count and external metric are %q, want 1 and 10", got)
+		}
+		return nil
+	})
 	pod := stack.Kubectl(t, "get", "pods", "-n", ns, "-o=jsonpath={.items[0].metadata.name}")
-	adapter.Set(t, cluster.CustomMetric{Namespace: ns, Resource: "pods", Name: pod, Metric: "unread_mails", Value: "25"})
+	adapter.Set(t, cluster.CustomMetric{Namespace: ns, Resource: "pods", Name: pod, Metric: "jobs", Value: "25"})
 	stack.WaitEvent(t, ns, "hpa/one", "New size: 3; reason: external metric")
 }
 

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 
 	pb "github.com/kedacore/keda/v2/pkg/scalers/externalscaler"
 	"google.golang.org/grpc/codes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farscale/farscale/test/cluster"
 )
@@ -245,29 +247,34 @@ func (s *scene) withdrawRule(t *trial) {
 // expireWatch has the API server rebuild a kind's cache while farscale is away, so
 // that the change which farscale missed is no longer among the events.
 func (s *scene) expireWatch(t *trial) {
-	expiries := func(replica *cluster.Farscale) int { return strings.Count(replica.Log(), "too old resource version") }
+	const widgets = "/apis/faults.test/v1/widgets"
 	// Each replica has to be watching, wherever earlier faults have left the connections.
 	for _, replica := range s.replicas {
 		_, err := dial(t, replica.Address()).IsActive(t.Context(), s.widget.ref)
 		cluster.Must(t, err)
 	}
-	before := []int{expiries(s.replicas[0]), expiries(s.replicas[1])}
 
 	t.Cleanup(s.toAPIServer.Resume)
 	s.toAPIServer.Silence()
+	// No replica can have seen a later version.
+	var list metav1.List
+	cluster.Must(t, json.Unmarshal([]byte(stack.Kubectl(t, "get", "--raw", widgets)), &list))
 	shows := s.setWidget(t)
 	stack.Patch(t, "", "crd/widgets.faults.test", "spec: {names: {categories: [rebuilt]}}")
-	stack.Kubectl(t, "get", "--raw", "/apis/faults.test/v1/widgets")
+	stack.Kubectl(t, "get", "--raw", widgets)
 	s.toAPIServer.Cut()
 	s.toAPIServer.Resume()
 	shows()
-	for i, replica := range s.replicas {
+	for _, replica := range s.replicas {
+		client := dial(t, replica.Address())
 		cluster.Eventually(t, func() error {
-			if expiries(replica) == before[i] {
-				return fmt.Errorf("no watch of replica %d expired", i)
-			}
-			return nil
+			got := s.widget.evaluate(t.Context(), client)
+			return errors.Join(got.err, got.wrong)
 		})
+	}
+	// The server is asked, since a replica logs only the first of its failures, which may be the lost connection.
+	if events := stack.Kubectl(t, "get", "--raw", widgets+"?watch=true&timeoutSeconds=1&resourceVersion="+list.ResourceVersion); !strings.Contains(events, "too old resource version") {
+		t.Errorf("the replicas' watches did not expire: %s", events)
 	}
 }
 

@@ -140,9 +140,11 @@ func newQuietTenant(t *testing.T, c *cluster.Cluster, prometheus *cluster.Promet
 	const lookAlike = greedyNamespace + "-a"
 	c.Apply(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+lookAlike+"}}")
 	c.Apply(t, lookAlike, traefikIngress("web")+"\n---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: None, ports: [{port: 80}]}}")
-	q.probes = append(q.probes, &probe{ref: trigger(lookAlike, "route", "source", "traffic", "object", "Ingress/web", "targetValue", "1"), right: []float64{0}})
+	q.probes = append(q.probes, &probe{ref: trigger(lookAlike, "route", "source", "traffic", "object", "Ingress/web", "targetValue", "1"), right: []float64{100}})
 	prometheus.Serve(t, cluster.Target{}, func() string {
-		return "traefik_config_reloads_total 1\n" + `traefik_service_requests_total{service="` + lookAlike + `-web-80@kubernetes"} 7`
+		// Samples at whole seconds make the rate exact.
+		now := time.Now().Unix()
+		return fmt.Sprintf("traefik_config_reloads_total 1 %[1]d000\ntraefik_service_requests_total{service=\"%[2]s-web-80@kubernetes\"} %[1]d00 %[1]d000", now, lookAlike)
 	})
 	prometheus.Serve(t, cluster.Target{Labels: map[string]string{"namespace": namespace}}, func() string { return fmt.Sprint("jobs ", jobs.Load()) })
 
