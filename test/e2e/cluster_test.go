@@ -59,7 +59,9 @@ func TestLadderAtZeroWakesByPush(t *testing.T) {
 	ns := stack.Namespace(t)
 	addPool(t, ns, 1, 5)
 	stack.Apply(t, ns, plainDeployment("web", 0)+deploymentScaler("web", "pollingInterval: 300", onPool(ns, `ladder: '{"nodesToReplicas":[[0,0],[6,1]]}'`)))
-	stack.Kubectl(t, "-n", ns, "wait", "scaledobject/web", "--for=condition=Active=False", "--timeout=2m")
+	// KEDA's first poll follows this event at once. The condition Active is no sign of it,
+	// because KEDA's reconciler can overwrite that, and only the next poll sets it again.
+	stack.WaitEvent(t, ns, "scaledobject/web", "Started scalers watch")
 	stack.HoldReplicas(t, ns, "deployment/web", 0, 3)
 
 	addPool(t, ns, 6, 6)
