@@ -53,9 +53,9 @@ linters:
             list-mode: lax
             deny: [{pkg: github.com/farscale/farscale, desc: imports run downward; see the order in .golangci.yml}]
           files: ["**/scaler/{fault,wake,internal/fields,internal/labeltemplate,internal/quantity,internal/yamljson,internal/render,scaleproxy/v1alpha1}/**", "!$test"]
-        budget:
+        budget-and-stack:
           <<: *layer
-          files: ["**/scaler/internal/budget/**", "!$test"]
+          files: ["**/scaler/internal/{budget,stack}/**", "!$test"]
           allow: [&fault github.com/farscale/farscale/scaler/fault$]
         manifest:
           <<: *layer
@@ -157,6 +157,7 @@ linters:
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler, *source, *clients,
+            &stack github.com/farscale/farscale/scaler/internal/stack$,
             &sources github.com/farscale/farscale/scaler/source/,
           ]
         diagnose-migrate-snapshot-scaleproxy:
@@ -174,7 +175,7 @@ linters:
           files: ["**/scaler/server/**", "!$test"]
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
-            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto,
+            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto, *stack,
             &diagnose github.com/farscale/farscale/scaler/diagnose$,
           ]
         cli:

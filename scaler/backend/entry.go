@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/wake"
 )
@@ -20,9 +21,9 @@ const bytesPerRead = 2 << 10
 type fetchFunc func(context.Context) (value any, bytes int, err error)
 
 type schedule struct {
-	refresh, maxAge time.Duration
-	queue           *Queue
-	lane            string
+	refresh, minRefresh, maxAge time.Duration
+	queue                       *Queue
+	lane                        string
 }
 
 // entry is one running read.
@@ -32,8 +33,11 @@ type entry struct {
 	fetch     fetchFunc
 	tenants   map[string]*tenant // Guarded by Reader.mu.
 	keptBytes int                // Guarded by Reader.mu.
-	refreshed wake.Topics[struct{}]
+	refreshed wake.Topics[Purpose]
 	first     *wake.First
+	planner   *planner
+	// allWoken is when every stream was last woken. Only the read's own goroutine uses it.
+	allWoken time.Time
 
 	mu        sync.RWMutex
 	good      Answer[any]
@@ -41,8 +45,11 @@ type entry struct {
 	failure   error
 }
 
-func newEntry(key entryKey, when schedule, fetch fetchFunc, firstRead time.Duration) *entry {
-	return &entry{key: key, schedule: when, fetch: fetch, tenants: map[string]*tenant{}, first: wake.NewFirst(firstRead)}
+func newEntry(key entryKey, when schedule, fetch fetchFunc, freshness config.Freshness) *entry {
+	return &entry{
+		key: key, schedule: when, fetch: fetch, tenants: map[string]*tenant{},
+		first: wake.NewFirst(freshness.FirstRead), planner: newPlanner(when, freshness),
+	}
 }
 
 // asked must run under Reader.mu. Otherwise a waiter could join a read that has
@@ -50,16 +57,21 @@ func newEntry(key entryKey, when schedule, fetch fetchFunc, firstRead time.Durat
 func (e *entry) asked(asker Asker) *tenant {
 	t := e.tenants[asker.Namespace]
 	t.asked(asker)
-	e.refreshed.Add(struct{}{}, asker.Waiter)
+	e.planner.asked(asker.Purpose)
+	e.refreshed.Add(asker.Purpose, asker.Waiter)
 	return t
 }
 
 // ownBytes counts the key twice, because the fetch holds what the key was made of.
 func (e *entry) ownBytes() int { return bytesPerRead + 2*len(e.key.key) }
 
-func (e *entry) answer(ctx context.Context) (Answer[any], error) {
+func (e *entry) answer(ctx context.Context, asker Asker) (Answer[any], error) {
 	if !e.first.Wait(ctx) {
 		return Answer[any]{}, fault.Down("%s %w: farscale keeps asking; if this lasts, check the backend", e.key.backend, ErrPending)
+	}
+	// A stream need not wait, because the fetch will wake it.
+	if resumed := e.planner.resumed.Load(); resumed != nil && asker.Waiter == nil && asker.Purpose != Standby {
+		resumed.Wait(ctx)
 	}
 	e.mu.RLock()
 	defer e.mu.RUnlock()
@@ -87,26 +99,34 @@ func (r *Reader) record(e *entry, answer Answer[any], bytes int, err error) {
 		answer, bytes = Answer[any]{}, 0
 		err = fault.OverLimit("the answer of %s is too large to keep: ask for less, or raise limits.memoryPerNamespace in farscale's configuration", e.key.backend)
 	}
+	routine := err == nil && e.failure == nil && time.Since(e.allWoken) < e.refresh-e.minRefresh
 	e.mu.Lock()
 	e.good, e.goodBytes, e.failure = answer, bytes, err
 	e.mu.Unlock()
 	e.first.Done()
-	e.refreshed.NotifyAll()
+	// Early fetches would otherwise multiply the readings of streams that have nothing to push.
+	if routine {
+		e.refreshed.Notify(Waking)
+	} else {
+		e.allWoken = time.Now()
+		e.refreshed.NotifyAll()
+	}
 }
 
 func (r *Reader) keepFresh(e *entry) {
 	// Waiters on a stopped read must ask again, or they would wait forever.
 	defer e.refreshed.NotifyAll()
-	pace := pacer{refresh: e.refresh, failure: r.freshness.Failure, maxRetryAfter: r.limits.RetryAfter}
 	for {
-		started := time.Now()
+		started, resumed := e.planner.fetching()
 		value, bytes, err := r.fetch(e)
-		next := pace.next(started, e.good.At.Add(e.maxAge), err)
-		if isSlowedDown(err) {
+		if next := e.planner.fetched(e.good.At.Add(e.maxAge), r.limits.RetryAfter, err); isSlowedDown(err) {
 			err = fmt.Errorf("%w; the next try is at %s", err, next.UTC().Format(time.RFC3339))
 		}
 		r.record(e, Answer[any]{value, started}, bytes, err)
-		if !r.rest(e, next) {
+		if resumed != nil {
+			resumed.Done()
+		}
+		if !r.rest(e) {
 			return
 		}
 	}
@@ -114,19 +134,27 @@ func (r *Reader) keepFresh(e *entry) {
 
 // rest waits for the next fetch, and returns false if the read has stopped. During a
 // long wait it still stops an idle read, and wakes the streams, whose answer may have expired.
-func (r *Reader) rest(e *entry, until time.Time) bool {
+func (r *Reader) rest(e *entry) bool {
+	check := time.Now().Add(longest(e.refresh))
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	for {
+		next := e.planner.next()
+		timer.Reset(min(time.Until(next), time.Until(check)))
 		select {
 		case <-r.ctx.Done():
 			return false
-		case <-time.After(min(time.Until(until), e.refresh+e.refresh/jitterDivisor)):
+		case <-e.planner.changed:
+			continue
+		case <-timer.C:
 		}
 		if r.retire(e) {
 			return false
 		}
-		if !time.Now().Before(until) {
+		if !time.Now().Before(next) {
 			return true
 		}
+		check = time.Now().Add(longest(e.refresh))
 		e.refreshed.NotifyAll()
 	}
 }

@@ -19,7 +19,7 @@ import (
 type Asker struct {
 	// Namespace is the ScaledObject's. The read counts against its limit.
 	Namespace string
-	// Waiter is woken after every refresh. It is nil for a poll.
+	// Waiter is woken after each refresh, but for early ones. It is nil for a poll.
 	Waiter *wake.Waiter
 	// Revoked reports that the grant behind the read is gone, which stops the
 	// read at once instead of when it goes idle. It is nil when none was needed.
@@ -29,6 +29,8 @@ type Asker struct {
 	Denied func() error
 	// Budget is charged with what is kept for the Namespace. It may be nil.
 	Budget *budget.Ledger
+	// Purpose decides when the read is next refreshed.
+	Purpose Purpose
 }
 
 // Read describes one value to keep fresh.
@@ -37,8 +39,10 @@ type Read[V any] struct {
 	Backend string
 	// Key is equal for the reads of a backend that can share an answer.
 	Key string
-	// Refresh is the time between fetches.
+	// Refresh is the time between fetches, unless an asker's Purpose brings one forward.
 	Refresh time.Duration
+	// MinRefresh is the shortest time between fetches. Zero means Refresh.
+	MinRefresh time.Duration
 	// MaxAge is how long the last good answer is used while the backend is unreachable.
 	MaxAge time.Duration
 	// Fetch calls the backend. An Unavailable fault leaves the last good answer
@@ -95,7 +99,7 @@ func NewReader(ctx context.Context, freshness config.Freshness, limits config.Li
 }
 
 // Get returns the latest answer to read from memory, and starts refreshing it if
-// nobody has yet. It waits only for a key's first fetch, and not for long.
+// nobody has yet. It waits only for a key's first fetch, and for the first after standby, and not for long.
 func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answer[V], error) {
 	if asker.Denied != nil {
 		return Answer[V]{}, asker.Denied()
@@ -107,12 +111,12 @@ func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answ
 	e, t := r.joined(key, asker)
 	if e == nil {
 		var err error
-		e, t, err = r.join(key, asker, schedule{read.Refresh, read.MaxAge, read.Queue, read.Lane}, read.fetch)
+		e, t, err = r.join(key, asker, schedule{read.Refresh, cmp.Or(read.MinRefresh, read.Refresh), read.MaxAge, read.Queue, read.Lane}, read.fetch)
 		if err != nil {
 			return Answer[V]{}, err
 		}
 	}
-	answer, err := e.answer(ctx)
+	answer, err := e.answer(ctx, asker)
 	if err := cmp.Or(t.overBudget(), err); err != nil {
 		return Answer[V]{}, err
 	}
@@ -146,7 +150,7 @@ func (r *Reader) join(key entryKey, asker Asker, when schedule, fetch fetchFunc)
 	case !running && len(r.entries) >= r.limits.Reads:
 		return nil, nil, fault.OverLimit("farscale already has %d distinct reads: remove triggers, or raise limits.reads in its configuration", r.limits.Reads)
 	case !running:
-		e = newEntry(key, when, fetch, r.freshness.FirstRead)
+		e = newEntry(key, when, fetch, r.freshness)
 	}
 	t := &tenant{namespace: asker.Namespace, budget: asker.Budget}
 	if err := t.charge(e.ownBytes() + e.keptBytes); err != nil {
@@ -154,11 +158,12 @@ func (r *Reader) join(key entryKey, asker Asker, when schedule, fetch fetchFunc)
 	}
 	e.tenants[asker.Namespace] = t
 	r.byNamespace[asker.Namespace]++
+	e.asked(asker)
 	if !running {
 		r.entries[key] = e
 		go r.keepFresh(e)
 	}
-	return e, e.asked(asker), nil
+	return e, t, nil
 }
 
 // chargeKept charges a read's namespaces with the bytes that it is about to keep. One that

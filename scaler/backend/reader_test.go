@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	refresh = 15 * time.Second
+	refresh, minRefresh = 15 * time.Second, 3 * time.Second
 	// longest is a refresh with all its jitter.
 	longest = refresh + refresh/10
 	maxAge  = time.Minute
@@ -27,8 +27,9 @@ const (
 // synctest fails any test that leaves a goroutine behind.
 type rig struct {
 	*testing.T
-	reader *backend.Reader
-	queue  *backend.Queue
+	reader     *backend.Reader
+	queue      *backend.Queue
+	minRefresh time.Duration
 
 	mu      sync.Mutex
 	fetches map[string][]time.Time
@@ -61,7 +62,7 @@ func (r *rig) fetched(key string) []time.Time {
 
 func (r *rig) get(asker backend.Asker, key string) (backend.Answer[int], error) {
 	return backend.Get(r.Context(), r.reader, asker, backend.Read[int]{
-		Backend: "test", Key: key, Refresh: refresh, MaxAge: maxAge, Queue: r.queue, Lane: asker.Namespace,
+		Backend: "test", Key: key, Refresh: refresh, MinRefresh: r.minRefresh, MaxAge: maxAge, Queue: r.queue, Lane: asker.Namespace,
 		Size: func(int) int {
 			r.mu.Lock()
 			defer r.mu.Unlock()

@@ -75,8 +75,8 @@ func askedWait(err error) time.Duration {
 
 func isSlowedDown(err error) bool { return isCostly(err) || askedWait(err) > 0 }
 
-// pacer times the fetches of one read. No wait is shared between reads, because one
-// tenant's query could then silence a server for everybody.
+// pacer times the fetches of one read that nobody is in a hurry for. No wait is shared
+// between reads, because one tenant's query could then silence a server for everybody.
 type pacer struct {
 	refresh, failure, maxRetryAfter time.Duration
 
@@ -118,3 +118,6 @@ func (p *pacer) next(started, expires time.Time, err error) time.Time {
 func jittered(interval time.Duration) time.Duration {
 	return interval + rand.N(interval/jitterDivisor+1) //nolint:gosec // Jitter needs no secrecy.
 }
+
+// longest is an interval with all its jitter.
+func longest(interval time.Duration) time.Duration { return interval + interval/jitterDivisor }

@@ -45,7 +45,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&options.TLS.ClientCAFile, "tls-client-ca-file", "", "the CAs of KEDA's client certificate, a PEM `file`")
 	flags.StringVar(&options.TLS.ClientName, "tls-client-name", "keda-operator", "the common or DNS `name` that the client's certificate must have")
 	flags.BoolVar(&options.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback without a client CA, so that any caller can read any namespace")
-	flags.DurationVar(&options.WarmUp, "warm-up", 0, "stay unready for up to this long while loading what the cluster's ScaledObjects need")
+	flags.DurationVar(&options.WarmUp, "warm-up", 0, "stay unready for up to this long while loading what the cluster's triggers need, and then keep it loaded")
 	flags.DurationVar(&options.Drain, "drain", 0, "go on serving for this long after a stop signal, while endpoints are updated")
 	flags.BoolVar(&options.Profiling, "profiling", false, "serve Go's profiles at /debug/pprof/, to whoever can reach --http-listen")
 	return command

@@ -45,6 +45,9 @@ func (f *file) check(c *Config) {
 		if cadence.MaxAge > 0 && cadence.MaxAge <= cadence.Refresh {
 			f.problemf("freshness."+name+".maxAge", "%s is not above refresh (%s), so data would expire between reads: raise it", cadence.MaxAge, cadence.Refresh)
 		}
+		if cadence.Refresh > 0 && cadence.MinRefresh > cadence.Refresh {
+			f.problemf("freshness."+name+".minRefresh", "%s is above refresh (%s): lower it", cadence.MinRefresh, cadence.Refresh)
+		}
 	}
 }
 
@@ -55,7 +58,7 @@ func (f *file) checkPositive(key string, value reflect.Value) {
 		for i := range names {
 			f.checkPositive(below(key, names[i]), fields[i])
 		}
-	case value.Int() == 0 && key == "freshness.yandexDelay":
+	case value.Int() == 0 && (key == "freshness.yandexDelay" || strings.HasSuffix(key, ".minRefresh")):
 	case value.Int() <= 0:
 		f.problemf(key, "must be above zero: raise it, or remove it for the default")
 	}

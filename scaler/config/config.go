@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	promconfig "github.com/prometheus/common/config"
@@ -101,6 +102,8 @@ type Freshness struct {
 	Metrics    Cadence       `yaml:"metrics"`
 	Prometheus Cadence       `yaml:"prometheus"`
 	Yandex     Cadence       `yaml:"yandex"`
+	// HPASync is the HPA controller's sync period, by which reads are timed.
+	HPASync time.Duration `yaml:"hpaSync"`
 	// ControllerScrape is how long an ingress controller may go unscraped.
 	ControllerScrape time.Duration `yaml:"controllerScrape"`
 	// YandexDelay skips the newest points, which are incomplete.
@@ -117,7 +120,12 @@ type Freshness struct {
 type Cadence struct {
 	Refresh time.Duration `yaml:"refresh"`
 	MaxAge  time.Duration `yaml:"maxAge"`
+	// MinRefresh is the shortest time between reads. 0 means the backend's default.
+	MinRefresh time.Duration `yaml:"minRefresh"`
 }
+
+// Shortest returns MinRefresh, or else a fifth of Refresh.
+func (c Cadence) Shortest() time.Duration { return cmp.Or(c.MinRefresh, c.Refresh/5) }
 
 // Default returns the configuration of an empty file.
 func Default() Config {
@@ -128,6 +136,7 @@ func Default() Config {
 			Metrics:          Cadence{Refresh: 15 * time.Second, MaxAge: 3 * time.Minute},
 			Prometheus:       Cadence{Refresh: 15 * time.Second, MaxAge: time.Minute},
 			Yandex:           Cadence{Refresh: 30 * time.Second, MaxAge: 3 * time.Minute},
+			HPASync:          15 * time.Second,
 			ControllerScrape: 150 * time.Second,
 			YandexDelay:      30 * time.Second,
 			Failure:          5 * time.Second,

@@ -115,6 +115,8 @@ func TestErrors(t *testing.T) {
 		"limits: {answer: 32000m}":                                            "limits.answer: not a size",
 		"limits: {answer: -1}":                                                "limits.answer: must be above zero",
 		"freshness: {idle: 600}":                                              "freshness.idle: not a length of time",
+		"freshness:\n  metrics:\n    minRefresh: 20s":                         "c.yaml:3: freshness.metrics.minRefresh: 20s is above refresh",
+		"freshness:\n  metrics:\n    minRefresh: -1s":                         "c.yaml:3: freshness.metrics.minRefresh: must be above zero",
 		"freshness:\n  prometheus:\n    refresh: 1m":                          "c.yaml:2: freshness.prometheus.maxAge: 1m0s is not above refresh",
 		"traffic: {nginx-ingress: {}}":                                        "traffic.nginx-ingress: unknown controller",
 		"traffic: {istio: {matchers: {job: }}}":                               "traffic.istio.matchers.job: has no value",

@@ -38,6 +38,7 @@ type share struct {
 	// refused has the specs of the triggers that did not fit, by their metadata's hash.
 	refused map[uint64]Spec
 	streams int
+	line    line
 	log     *logLimit
 }
 
@@ -175,9 +176,9 @@ func (c *cache) logLimitOf(namespace string) *logLimit {
 	return c.shareOf(namespace).log
 }
 
-// openStream counts a stream against its namespace's limit. Its trigger stays
-// cached, and so paid for, until closeStream is called.
-func (c *cache) openStream(t *trigger) (closeStream func(), err error) {
+// openStream counts a stream against its namespace's limit, and returns that namespace's
+// line. Its trigger stays cached, and so paid for, until closeStream is called.
+func (c *cache) openStream(t *trigger) (*line, error) {
 	if t.overBudget {
 		return nil, t.problem
 	}
@@ -190,13 +191,15 @@ func (c *cache) openStream(t *trigger) (closeStream func(), err error) {
 	}
 	s.streams++
 	t.streams++
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		s.streams--
-		t.streams--
-		t.idleSweeps.Store(0)
-	}, nil
+	return &s.line, nil
+}
+
+func (c *cache) closeStream(t *trigger) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.namespaces[t.caller.Namespace].streams--
+	t.streams--
+	t.idleSweeps.Store(0)
 }
 
 // sweep drops the triggers that nobody has asked for within the idle time.

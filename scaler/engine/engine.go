@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/farscale/farscale/scaler/backend"
@@ -30,6 +31,8 @@ type Engine struct {
 	budget   *budget.Ledger
 	log      *slog.Logger
 	metrics  *metrics
+	// warming counts the rounds in which every trigger is read.
+	warming atomic.Uint32
 }
 
 // Spec is the metric of a trigger.
@@ -70,14 +73,20 @@ func (e *Engine) View() kube.View { return e.view }
 
 // Reader returns an unlimited reader of the cluster, for a person who asks about a namespace.
 func (e *Engine) Reader(namespace string) kube.Reader {
-	cluster := e.readerFor(namespace, nil)
+	cluster := e.readerFor(namespace, interest{})
 	cluster.Wait = true
 	return cluster
 }
 
-func (e *Engine) readerFor(namespace string, waiter *wake.Waiter) kube.Reader {
+// interest is what the caller of a reading wants of its data afterwards.
+type interest struct {
+	waiter  *wake.Waiter
+	purpose backend.Purpose
+}
+
+func (e *Engine) readerFor(namespace string, in interest) kube.Reader {
 	return kube.Reader{
-		View: e.view, Asker: backend.Asker{Namespace: namespace, Waiter: waiter, Budget: e.budget},
+		View: e.view, Asker: backend.Asker{Namespace: namespace, Waiter: in.waiter, Purpose: in.purpose, Budget: e.budget},
 		ProxiedKinds: e.config.ScaleProxy.Kinds, OwnerKinds: e.config.Limits.OwnerKinds,
 	}
 }
@@ -94,7 +103,7 @@ func (e *Engine) Spec(caller source.Caller) Spec {
 
 // Read returns a trigger's value, or a fault. The Spec is set either way.
 func (e *Engine) Read(ctx context.Context, caller source.Caller) (Result, error) {
-	return e.observed(ctx, e.lookUp(caller), nil)
+	return e.observed(ctx, e.lookUp(caller), interest{purpose: backend.Polling})
 }
 
 // Explain is Read with the working, as far as it got. It leaves no trace in the
@@ -105,7 +114,7 @@ func (e *Engine) Explain(ctx context.Context, caller source.Caller) (Result, *so
 	if t.problem == nil {
 		t.problem = e.triggers.hasRoom(caller)
 	}
-	result, err := e.read(ctx, t, nil, evidence)
+	result, err := e.read(ctx, t, interest{}, evidence)
 	return result, evidence, err
 }
 
@@ -116,7 +125,7 @@ func (e *Engine) ReadInCluster(ctx context.Context, caller source.Caller) (Resul
 	if remote, ok := t.Trigger.(source.Remote); ok {
 		t.Trigger = objectsOnly{t.Trigger, remote}
 	}
-	return e.read(ctx, t, nil, &source.Evidence{})
+	return e.read(ctx, t, interest{}, &source.Evidence{})
 }
 
 type objectsOnly struct {
@@ -137,7 +146,7 @@ func withNamespace(caller source.Caller) source.Caller {
 	return caller
 }
 
-func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evidence *source.Evidence) (result Result, err error) {
+func (e *Engine) read(ctx context.Context, t *trigger, in interest, evidence *source.Evidence) (result Result, err error) {
 	defer fault.Recover(&err)
 	result.Spec = t.spec
 	if t.problem != nil {
@@ -147,7 +156,7 @@ func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evid
 	ctx, cancel := context.WithTimeout(ctx, e.config.Freshness.FirstRead)
 	defer cancel()
 
-	cluster, scope, err := e.authorise(ctx, t, waiter)
+	cluster, scope, err := e.authorise(ctx, t, in)
 	if err != nil {
 		return result, err
 	}
@@ -167,7 +176,7 @@ func (e *Engine) read(ctx context.Context, t *trigger, waiter *wake.Waiter, evid
 			}
 		}
 	}
-	answer, err := decide(ctx, e.readerFor(t.caller.Namespace, waiter), t, reading, evidence)
+	answer, err := decide(ctx, e.readerFor(t.caller.Namespace, in), t, reading, evidence)
 	if err != nil {
 		return result, err
 	}

@@ -3,8 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/farscale/farscale/scaler/backend"
+	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/stack"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/wake"
 )
@@ -23,54 +27,136 @@ const (
 // target runs, activated is repeated for as long as the fault lasts: see keepAlive.
 // Past a limit of the caller's namespace, it returns ResourceExhausted at once.
 func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated func() error) error {
-	t := e.lookUp(caller)
-	closeStream, err := e.triggers.openStream(t)
-	if err != nil {
-		return e.refuseStream(ctx, t, err, activated)
-	}
-	defer closeStream()
-	waiter := wake.NewWaiter()
-	defer waiter.Reset()
-	e.metrics.streams.Inc()
-	defer e.metrics.streams.Dec()
+	return e.FollowUntil(ctx, nil, caller, activated)
+}
 
-	var alive keepAlive
-	for wasActive, pause := false, time.Duration(0); ; {
-		waiter.Reset()
-		result, err := e.observed(ctx, t, waiter)
-		push := result.Active && !wasActive
-		wasActive = result.Active
-		var retry, nextPush <-chan time.Time
-		if err != nil {
-			push, nextPush = alive.failed(ctx, e.readerFor(t.caller.Namespace, waiter), t)
-		}
-		if push {
-			if err := activated(); err != nil {
-				return err
-			}
-		}
-		if err == nil {
-			t.failed.Add(struct{}{}, waiter)
-			alive.succeeded(ctx, e.readerFor(t.caller.Namespace, nil), t, result.Active)
-		}
-
-		// Some faults end with no event: a limit has room again, or a CRD has moved to another version.
-		if err == nil || t.problem != nil {
-			pause = 0
-		} else {
-			pause = max(e.config.Freshness.Failure, min(2*pause, longestRetry))
-			retry = time.After(pause)
-		}
-		settled := time.Now().Add(settleTime)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-waiter.Woken():
-		case <-retry:
-		case <-nextPush:
-		}
-		time.Sleep(time.Until(settled))
+// FollowUntil is Follow that also ends when stop is closed. It spares each stream a context of its own.
+func (e *Engine) FollowUntil(ctx context.Context, stop <-chan struct{}, caller source.Caller, activated func() error) error {
+	s := &stream{Engine: e, ctx: ctx, activated: activated, ended: make(chan error, 1)}
+	if err := stack.Aside(func() error { return s.open(caller) }); err != nil {
+		return err
 	}
+	select {
+	case err := <-s.ended:
+		return err
+	case <-ctx.Done():
+	case <-stop:
+	}
+	s.ending.Store(true)
+	s.wakeUp()
+	return <-s.ended
+}
+
+// stream is one call of Follow. Its work is done in turns in its namespace's line, so
+// that the caller's goroutine, which may wait for days, keeps a small stack.
+type stream struct {
+	*Engine
+	ctx       context.Context //nolint:containedctx // It is the life of the stream.
+	activated func() error
+	trigger   *trigger
+	line      *line
+	waiter    *wake.Waiter
+	timer     *time.Timer
+
+	// wakes is above 0 while the stream is in line or has its turn, and above 1 if it needs another.
+	wakes  atomic.Int64
+	ending atomic.Bool
+	ended  chan error
+
+	// Only a turn uses these.
+	purpose   backend.Purpose
+	wasActive bool
+	alive     keepAlive
+	pause     time.Duration
+	settled   time.Time
+}
+
+func (s *stream) open(caller source.Caller) (err error) {
+	s.trigger = s.lookUp(caller)
+	if s.line, err = s.triggers.openStream(s.trigger); err != nil {
+		return s.refuseStream(s.ctx, s.trigger, err, s.activated)
+	}
+	s.metrics.streams.Inc()
+	wakeUp := s.wakeUp
+	s.waiter, s.timer = wake.NewWaiterFunc(wakeUp), time.AfterFunc(longestRetry, wakeUp)
+	wakeUp()
+	return nil
+}
+
+func (s *stream) wakeUp() {
+	if s.wakes.Add(1) == 1 {
+		s.line.add(s.turn)
+	}
+}
+
+func (s *stream) turn() {
+	s.wakes.Store(1)
+	s.waiter.Reset()
+	s.timer.Stop()
+	if wait := time.Until(s.settled); s.ending.Load() {
+		s.end(nil)
+		return
+	} else if wait > 0 {
+		s.timer.Reset(wait)
+	} else if err := s.read(); err != nil {
+		s.end(err)
+		return
+	}
+	if !s.wakes.CompareAndSwap(1, 0) {
+		s.line.add(s.turn)
+	}
+}
+
+func (s *stream) end(err error) {
+	s.waiter.Reset()
+	s.timer.Stop()
+	s.triggers.closeStream(s.trigger)
+	s.metrics.streams.Dec()
+	s.ended <- err
+}
+
+// read makes one reading, pushes if it must, and signs up for the next.
+func (s *stream) read() (err error) {
+	defer fault.Recover(&err)
+	t := s.trigger
+	t.changed.Add(struct{}{}, s.waiter)
+	// A reading has its own deadline. As a child of the stream's context, it would leave a map there for good.
+	result, failure := s.observed(context.WithoutCancel(s.ctx), t, interest{s.waiter, s.purpose})
+	s.settled = time.Now().Add(settleTime)
+	if failure != nil {
+		return s.failed()
+	}
+	push := result.Active && !s.wasActive
+	if s.wasActive, s.pause = result.Active, 0; push {
+		if err := s.activated(); err != nil {
+			return err
+		}
+	}
+	s.alive.succeeded(s.ctx, s.readerFor(t.caller.Namespace, interest{}), t, result.Active)
+	if result.Active || !s.alive.mayStop() {
+		s.purpose = backend.Ordinary
+	} else if s.purpose != backend.Waking {
+		s.purpose = backend.Waking
+		s.wakeUp() // The backends learn of it from the next reading.
+	}
+	return nil
+}
+
+func (s *stream) failed() error {
+	s.wasActive = false
+	push, next := s.alive.failed(s.ctx, s.readerFor(s.trigger.caller.Namespace, interest{waiter: s.waiter}), s.trigger)
+	// Some faults end with no event: a limit has room again, or a CRD has moved to another version.
+	if s.trigger.problem == nil {
+		s.pause = max(s.config.Freshness.Failure, min(2*s.pause, longestRetry))
+		next = min(cmp.Or(next, s.pause), s.pause)
+	}
+	if next > 0 {
+		s.timer.Reset(next)
+	}
+	if push {
+		return s.activated()
+	}
+	return nil
 }
 
 // refuseStream keeps a failing trigger's running target alive, as the stream would
@@ -82,7 +168,7 @@ func (e *Engine) refuseStream(ctx context.Context, t *trigger, refusal error, ac
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	cancel() // A refusal waits for no watch.
-	if push, _ := new(keepAlive).failed(ctx, e.readerFor(t.caller.Namespace, nil), t); push {
+	if push, _ := new(keepAlive).failed(ctx, e.readerFor(t.caller.Namespace, interest{}), t); push {
 		return cmp.Or(activated(), refusal)
 	}
 	return refusal

@@ -13,7 +13,6 @@ import (
 	"github.com/farscale/farscale/scaler/config"
 	"github.com/farscale/farscale/scaler/fault"
 	"github.com/farscale/farscale/scaler/kube"
-	"github.com/farscale/farscale/scaler/wake"
 )
 
 const (
@@ -67,8 +66,8 @@ func splitGlobs(list string) []string {
 
 // authorise returns the reader that a source gets. It reaches the caller's
 // namespace, and of another only what was both claimed and granted.
-func (e *Engine) authorise(ctx context.Context, t *trigger, waiter *wake.Waiter) (kube.Reader, *kube.Scope, error) {
-	cluster := e.readerFor(t.caller.Namespace, waiter)
+func (e *Engine) authorise(ctx context.Context, t *trigger, in interest) (kube.Reader, *kube.Scope, error) {
+	cluster := e.readerFor(t.caller.Namespace, in)
 	var grant kube.Grant
 	claimless := false
 	switch {
@@ -95,7 +94,7 @@ func (e *Engine) authorise(ctx context.Context, t *trigger, waiter *wake.Waiter)
 func (e *Engine) revoked(t *trigger) bool {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	_, err := granted(ctx, e.readerFor(t.caller.Namespace, nil), t)
+	_, err := granted(ctx, e.readerFor(t.caller.Namespace, interest{}), t)
 	return fault.ClassOf(err) == fault.PermissionDenied
 }
 

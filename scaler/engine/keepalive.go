@@ -31,28 +31,37 @@ func (k *keepAlive) succeeded(ctx context.Context, cluster kube.Reader, t *trigg
 	k.readCaller(ctx, cluster, t)
 }
 
-// failed reports whether to push now, and when to ask again. If the cluster cannot
+// mayStop reports whether KEDA may stop the target, as far as is known.
+func (k *keepAlive) mayStop() bool {
+	if k.object == nil {
+		return true
+	}
+	_, applies := k.object.InactiveCount()
+	return applies
+}
+
+// failed reports whether to push now, and how soon to ask again, or 0 for never. If the cluster cannot
 // be read, it goes by what it last knew, since the pushes have kept that true.
-func (k *keepAlive) failed(ctx context.Context, cluster kube.Reader, t *trigger) (push bool, next <-chan time.Time) {
+func (k *keepAlive) failed(ctx context.Context, cluster kube.Reader, t *trigger) (push bool, next time.Duration) {
 	if k.readCaller(ctx, cluster, t); k.object == nil {
-		return false, nil
+		return false, 0
 	}
 	inactive, applies := k.object.InactiveCount()
 	if !applies {
-		return false, nil // KEDA never stops this target.
+		return false, 0 // KEDA never stops this target.
 	}
 	if counts, err := target.Counts(ctx, cluster, k.object); err == nil || fault.ClassOf(err) == fault.NotFound {
 		// Between an idle count and the minimum, a push would raise the count.
 		k.running = counts.Spec > inactive && counts.Spec >= k.object.MinReplicaCount
 	}
 	if !k.running {
-		return false, nil
+		return false, 0
 	}
 	interval := min(max(k.object.Cooldown()/4, shortestPushInterval), longestPushInterval)
 	if push = time.Since(k.pushed) >= interval; push {
 		k.pushed = time.Now()
 	}
-	return push, time.After(time.Until(k.pushed.Add(interval)))
+	return push, max(time.Until(k.pushed.Add(interval)), 1)
 }
 
 func (k *keepAlive) readCaller(ctx context.Context, cluster kube.Reader, t *trigger) {

@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/wake"
 )
 
 // state is what is worth a line in the log when it changes. A fault's text is
@@ -19,13 +18,13 @@ type state struct {
 }
 
 // observed is read, with logs and metrics.
-func (e *Engine) observed(ctx context.Context, t *trigger, waiter *wake.Waiter) (Result, error) {
-	result, err := e.read(ctx, t, waiter, nil)
+func (e *Engine) observed(ctx context.Context, t *trigger, in interest) (Result, error) {
+	result, err := e.read(ctx, t, in, nil)
 	if t.overBudget {
 		e.noteRefusal(ctx, t, err)
 	} else {
 		e.count(t, err)
-		e.noteChange(ctx, t, result, err)
+		e.noteChange(ctx, t, in, result, err)
 	}
 	return result, err
 }
@@ -34,15 +33,15 @@ func (e *Engine) count(t *trigger, err error) {
 	e.metrics.readings.WithLabelValues(cmp.Or(t.spec.Source, InvalidMetric), cmp.Or(string(fault.ClassOf(err)), "OK")).Inc()
 }
 
-// noteChange logs a change of state, and tells the streams of a new fault.
-func (e *Engine) noteChange(ctx context.Context, t *trigger, result Result, err error) {
+// noteChange logs a change of state, and tells the streams of one that a poll has seen.
+func (e *Engine) noteChange(ctx context.Context, t *trigger, in interest, result Result, err error) {
 	now := state{result.Active, fault.ClassOf(err)}
 	before := t.logged.Load()
 	if (before != nil && *before == now) || !t.logged.CompareAndSwap(before, new(now)) {
 		return
 	}
-	if err != nil {
-		t.failed.NotifyAll()
+	if in.waiter == nil {
+		t.changed.NotifyAll()
 	}
 	dropped, allowed := e.triggers.logLimitOf(t.caller.Namespace).allow()
 	if !allowed {

@@ -32,8 +32,8 @@ type trigger struct {
 	// tolerance is a fraction of the target. It is 0 when unset.
 	tolerance float64
 
-	// failed wakes the streams when a poll is the first to see a fault.
-	failed wake.Topics[struct{}]
+	// changed wakes the streams when a poll is the first to see a fault, or a change of activity.
+	changed wake.Topics[struct{}]
 	// logged is the state that the log last showed.
 	logged atomic.Pointer[state]
 
@@ -43,6 +43,8 @@ type trigger struct {
 	// streams is guarded by the cache's lock.
 	streams    int
 	idleSweeps atomic.Int32
+	// warmIn is the last round of warming in which it had all that it needs.
+	warmIn atomic.Uint32
 }
 
 func newTrigger(caller source.Caller) *trigger {

@@ -7,38 +7,84 @@ import (
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/keda"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/source"
+	"github.com/farscale/farscale/scaler/wake"
 )
 
-const warmPause = 250 * time.Millisecond
+const (
+	warmPause = 250 * time.Millisecond
+	// roundsPerIdle is how often StayWarm reads every trigger within the idle time.
+	roundsPerIdle = 10
+)
 
 // Warm reads the cluster's triggers until all that they need has been fetched
 // once, or ctx ends. A replica that is warm before it is ready fails no first
 // call. A metrics backend that is down delays it by one failed call, and no more.
 func (e *Engine) Warm(ctx context.Context) {
-	defer fault.Recover(new(error)) // A replica that starts cold is better than one that cannot start.
-	for e.stillLoading(ctx) {
+	e.warming.Add(1)
+	e.warm(ctx, nil)
+}
+
+// StayWarm keeps what the cluster's triggers need from going idle, until ctx ends. KEDA
+// calls only one replica, and turns to another without notice. Reads that KEDA does not
+// ask for are on standby, which costs their backend a fraction.
+func (e *Engine) StayWarm(ctx context.Context) {
+	edits := wake.NewWaiter()
+	defer edits.Reset()
+	for rounds := time.Tick(e.config.Freshness.Idle / roundsPerIdle); ctx.Err() == nil; {
+		e.warm(ctx, edits)
+		// The pause folds many edits into one pass over the triggers.
+		pause(ctx, min(e.config.Freshness.Failure, e.config.Freshness.Idle/roundsPerIdle))
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(warmPause):
+		case <-edits.Woken():
+		case <-rounds:
+			e.warming.Add(1)
 		}
 	}
 }
 
-func (e *Engine) stillLoading(ctx context.Context) bool {
+// warm reads the triggers that are not yet warm in this round.
+func (e *Engine) warm(ctx context.Context, edits *wake.Waiter) {
+	defer fault.Recover(new(error)) // A replica that is cold is better than one that cannot run.
+	for ctx.Err() == nil && e.stillLoading(ctx, edits) {
+		pause(ctx, warmPause)
+	}
+}
+
+func pause(ctx context.Context, period time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(period):
+	}
+}
+
+func (e *Engine) stillLoading(ctx context.Context, edits *wake.Waiter) bool {
 	// The whole pass shares one wait. Past it, a reading only starts its fetches.
 	ctx, cancel := context.WithTimeout(ctx, e.config.Freshness.FirstRead)
 	defer cancel()
-	scaledObjects, err := kube.Reader{View: e.view}.ScaledObjects(ctx)
+	if edits != nil {
+		edits.Reset()
+	}
+	cluster := kube.Reader{View: e.view, Asker: backend.Asker{Waiter: edits}}
+	scaledObjects, err := cluster.ScaledObjects(ctx)
 	if err != nil {
 		return fault.ClassOf(err) == fault.Unavailable
 	}
-	loading := false
-	for _, scaledObject := range scaledObjects.All() {
-		for _, t := range scaledObject.Triggers {
-			if t.IsFarscale() && e.loading(ctx, source.Caller{Namespace: scaledObject.Namespace, Name: scaledObject.Name, Metadata: t.Metadata}) {
+	callers := scaledObjects.All()
+	scaledJobs, err := cluster.ScaledJobs(ctx)
+	if err == nil {
+		callers = append(callers, scaledJobs.All()...)
+	}
+	loading := isLoading(err)
+	for _, o := range callers {
+		if _, fixed := o.Annotations[keda.PausedReplicas]; fixed || o.Annotations.On(keda.Paused) {
+			continue // KEDA does not call for it.
+		}
+		for _, t := range o.Triggers {
+			if t.IsFarscale() && !e.warmOne(ctx, source.Caller{Namespace: o.Namespace, Name: o.Name, Metadata: t.Metadata}) {
 				loading = true
 			}
 		}
@@ -46,7 +92,18 @@ func (e *Engine) stillLoading(ctx context.Context) bool {
 	return loading
 }
 
-func (e *Engine) loading(ctx context.Context, caller source.Caller) bool {
-	_, err := e.read(ctx, e.lookUp(caller), nil, nil)
+func (e *Engine) warmOne(ctx context.Context, caller source.Caller) (warm bool) {
+	t, round := e.lookUp(caller), e.warming.Load()+1 // A new trigger has round 0.
+	if t.warmIn.Load() == round {
+		return true
+	}
+	if _, err := e.read(ctx, t, interest{purpose: backend.Standby}, nil); isLoading(err) {
+		return false
+	}
+	t.warmIn.Store(round)
+	return true
+}
+
+func isLoading(err error) bool {
 	return errors.Is(err, kube.ErrLoading) || errors.Is(err, backend.ErrPending)
 }

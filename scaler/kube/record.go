@@ -53,10 +53,13 @@ func (m *Meta) OwnedBy(uid types.UID) bool {
 }
 
 func metaOf(object metav1.Object) Meta {
+	// One allocation is smaller than two, and quicker for the collector to mark.
+	name := object.GetName()
+	nameAndUID := name + string(object.GetUID())
 	m := Meta{
 		Namespace: intern(object.GetNamespace()),
-		Name:      object.GetName(),
-		UID:       object.GetUID(),
+		Name:      nameAndUID[:len(name)],
+		UID:       types.UID(nameAndUID[len(name):]),
 		Labels:    labelsOf(object.GetLabels()),
 		Deleting:  object.GetDeletionTimestamp() != nil,
 	}
@@ -70,6 +73,20 @@ func metaOf(object metav1.Object) Meta {
 		m.Owners = append(m.Owners, Owner{kind, intern(ref.Name), types.UID(intern(string(ref.UID)))})
 	}
 	return m
+}
+
+// share drops a record's own copy of the lists that the pods of a workload all repeat.
+func share[R Record](record, sibling R) {
+	shareEqual(&record.meta().Owners, sibling.meta().Owners)
+	if pod, isPod := any(record).(*Pod); isPod {
+		shareEqual(&pod.Containers, any(sibling).(*Pod).Containers) //nolint:forcetypeassert // Both are an R.
+	}
+}
+
+func shareEqual[E comparable](own *[]E, other []E) {
+	if len(other) > 0 && slices.Equal(*own, other) {
+		*own = slices.Clip(other)
+	}
 }
 
 // intern returns the one shared copy of a string that thousands of records repeat.

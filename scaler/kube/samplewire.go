@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -23,24 +24,26 @@ var errMalformed = errors.New("the answer is not a well-formed PodMetricsList")
 // generated protobuf decoder makes two maps a container, which at 150,000 pods were half
 // of all that farscale allocated. The numbers are those of k8s.io/metrics' fields.
 type sampleDecoder struct {
-	samples   samplesByNamespace
+	*usageBuilder
 	malformed bool
 	sampled   int
-
-	// Most pods have the namespace and the containers of the one before.
-	namespace string
-	previous  []Container
-	scratch   []Container
+	// current holds one pod's containers. Most pods have the names of the one before.
+	current []Container
 }
 
+// usageBuilders spares each refresh the garbage of growing its buffers.
+var usageBuilders = sync.Pool{New: func() any { return &usageBuilder{} }}
+
 // parseSamples reads a PodMetricsList, in protobuf or JSON, as it arrives.
-func parseSamples(body io.Reader) (map[string]map[string]PodSample, error) {
-	d := &sampleDecoder{samples: samplesByNamespace{}}
+func parseSamples(body io.Reader) (map[string]Usage, error) {
+	d := &sampleDecoder{usageBuilder: usageBuilders.Get().(*usageBuilder)} //nolint:forcetypeassert // The pool holds nothing else.
+	defer usageBuilders.Put(d.usageBuilder)
+	defer d.reset()
 	head, err := wire.Each(body, d.pod, d.podInJSON)
 	if err != nil || head.Kind != "PodMetricsList" {
 		return nil, cmp.Or(err, errMalformed)
 	}
-	return d.samples, nil
+	return d.build(), nil
 }
 
 func (d *sampleDecoder) err() error {
@@ -61,7 +64,7 @@ func (d *sampleDecoder) podInJSON(text []byte) error {
 		return err
 	}
 	d.sampled += 1 + len(pod.Containers)
-	d.samples.add(&metricsv1beta1.PodMetrics{
+	d.add(&metricsv1beta1.PodMetrics{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Metadata.Namespace, Name: pod.Metadata.Name},
 		Timestamp:  pod.Timestamp, Window: pod.Window, Containers: pod.Containers,
 	})
@@ -70,19 +73,26 @@ func (d *sampleDecoder) podInJSON(text []byte) error {
 
 func (d *sampleDecoder) pod(message []byte) error {
 	d.sampled++
-	metadata := d.field(message, 1)
-	if namespace := d.field(metadata, 3); string(namespace) != d.namespace {
-		d.namespace = string(namespace)
-	}
-	d.scratch = d.scratch[:0]
-	d.each(message, 4, d.container)
-	d.previous = append([]Container(nil), d.scratch...)
-
-	sample := PodSample{Window: time.Duration(d.integer(d.field(message, 3), 1)), Containers: d.previous}
-	if timestamp := d.field(message, 2); len(timestamp) > 0 {
-		sample.At = time.Unix(d.integer(timestamp, 1), 0)
-	}
-	d.samples.put(d.namespace, string(d.field(metadata, 1)), sample)
+	d.current = d.current[:0]
+	var sample PodSample
+	var namespace, name []byte
+	d.each(message, func(f field) {
+		switch f.number {
+		case 1:
+			metadata := d.bytes(f)
+			name, namespace = d.bytesAt(metadata, 1), d.bytesAt(metadata, 3)
+		case 2:
+			if timestamp := d.bytes(f); len(timestamp) > 0 {
+				sample.At = time.Unix(d.integerAt(timestamp, 1), 0)
+			}
+		case 3:
+			sample.Window = time.Duration(d.integerAt(d.bytes(f), 1))
+		case 4:
+			d.container(d.bytes(f))
+		}
+	})
+	sample.Containers = d.current
+	d.put(namespace, name, sample)
 	return d.err()
 }
 
@@ -90,61 +100,86 @@ func (d *sampleDecoder) container(message []byte) {
 	if d.sampled++; d.sampled > maxSampled {
 		return
 	}
-	c := Container{Amounts: amountsOf(nil, nil)}
-	if name, i := d.field(message, 1), len(d.scratch); i < len(d.previous) && d.previous[i].Name == string(name) {
-		c.Name = d.previous[i].Name
+	c := Container{Amounts: Amounts{-1, -1}}
+	var name []byte
+	d.each(message, func(f field) {
+		switch f.number {
+		case 1:
+			name = d.bytes(f)
+		case 2:
+			switch usage := d.bytes(f); string(d.bytesAt(usage, 1)) {
+			case "cpu":
+				c.CPU = d.quantity(d.bytesAt(usage, 2))
+			case "memory":
+				c.Memory = d.quantity(d.bytesAt(usage, 2))
+			}
+		}
+	})
+	if before := d.current[len(d.current):cap(d.current)]; len(before) > 0 && before[0].Name == string(name) {
+		c.Name = before[0].Name
 	} else {
 		c.Name = string(name)
 	}
-	d.each(message, 2, func(usage []byte) {
-		switch string(d.field(usage, 1)) {
-		case "cpu":
-			c.CPU = d.quantity(d.field(usage, 2))
-		case "memory":
-			c.Memory = d.quantity(d.field(usage, 2))
-		}
-	})
-	d.scratch = append(d.scratch, c)
+	d.current = append(d.current, c)
 }
 
 func (d *sampleDecoder) quantity(message []byte) float64 {
-	amount, err := quantity.Parse(string(d.field(message, 1)))
+	amount, err := quantity.Approximate(d.bytesAt(message, 1))
 	d.malformed = d.malformed || err != nil
-	return amount.AsApproximateFloat64()
+	return amount
 }
 
-// scan visits the encoded value of each field with that number, which must be of that type.
-func (d *sampleDecoder) scan(message []byte, number protowire.Number, wireType protowire.Type, visit func([]byte)) {
+// field is a field of a message. Its value lacks the length that some types start with.
+type field struct {
+	number   protowire.Number
+	wireType protowire.Type
+	value    []byte
+}
+
+func (d *sampleDecoder) each(message []byte, visit func(field)) {
 	for len(message) > 0 {
-		found, foundType, length := protowire.ConsumeField(message)
-		if length < 0 || (found == number && foundType != wireType) {
+		number, wireType, length := protowire.ConsumeTag(message)
+		var value []byte
+		if length >= 0 {
+			if message = message[length:]; wireType == protowire.BytesType {
+				value, length = protowire.ConsumeBytes(message)
+			} else {
+				value, length = message, protowire.ConsumeFieldValue(number, wireType, message)
+			}
+		}
+		if length < 0 {
 			d.malformed = true
 			return
 		}
-		if found == number {
-			_, _, tagLength := protowire.ConsumeTag(message)
-			visit(message[tagLength:length])
-		}
+		visit(field{number, wireType, value})
 		message = message[length:]
 	}
 }
 
-func (d *sampleDecoder) each(message []byte, number protowire.Number, visit func([]byte)) {
-	d.scan(message, number, protowire.BytesType, func(encoded []byte) {
-		value, _ := protowire.ConsumeBytes(encoded)
-		visit(value)
-	})
+func (d *sampleDecoder) bytes(f field) []byte {
+	if f.wireType != protowire.BytesType {
+		d.malformed = true
+		return nil
+	}
+	return f.value
 }
 
-func (d *sampleDecoder) field(message []byte, number protowire.Number) (last []byte) {
-	d.each(message, number, func(value []byte) { last = value })
+func (d *sampleDecoder) bytesAt(message []byte, number protowire.Number) (last []byte) {
+	d.each(message, func(f field) {
+		if f.number == number {
+			last = d.bytes(f)
+		}
+	})
 	return last
 }
 
-func (d *sampleDecoder) integer(message []byte, number protowire.Number) (last int64) {
-	d.scan(message, number, protowire.VarintType, func(encoded []byte) {
-		value, _ := protowire.ConsumeVarint(encoded)
-		last = int64(value) //nolint:gosec // That is how protobuf writes a negative number.
+func (d *sampleDecoder) integerAt(message []byte, number protowire.Number) (last int64) {
+	d.each(message, func(f field) {
+		if f.number == number {
+			value, _ := protowire.ConsumeVarint(f.value)
+			last = int64(value) //nolint:gosec // That is how protobuf writes a negative number.
+			d.malformed = d.malformed || f.wireType != protowire.VarintType
+		}
 	})
 	return last
 }

@@ -20,6 +20,22 @@ import (
 	"github.com/farscale/farscale/scaler/internal/quantity"
 )
 
+type samplesByNamespace map[string]map[string]PodSample
+
+// add keeps a pod's sample, unless it has a newer one.
+func (s samplesByNamespace) add(pod *metricsv1beta1.PodMetrics) {
+	sample := PodSample{At: pod.Timestamp.Time, Window: pod.Window.Duration}
+	for _, container := range pod.Containers {
+		sample.Containers = append(sample.Containers, Container{container.Name, amountsOf(container.Usage, nil)})
+	}
+	if s[pod.Namespace] == nil {
+		s[pod.Namespace] = map[string]PodSample{}
+	}
+	if known, found := s[pod.Namespace][pod.Name]; !found || !sample.At.Before(known.At) {
+		s[pod.Namespace][pod.Name] = sample
+	}
+}
+
 // randomSamples returns a list as Kubernetes encodes it, and the samples in it.
 func randomSamples(tb testing.TB, seed uint64) ([]byte, samplesByNamespace) {
 	tb.Helper()
@@ -53,7 +69,18 @@ func randomSamples(tb testing.TB, seed uint64) ([]byte, samplesByNamespace) {
 }
 
 func decodeSamples(body []byte) (samplesByNamespace, error) {
-	return parseSamples(bytes.NewReader(body))
+	namespaces, err := parseSamples(bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	samples := samplesByNamespace{}
+	for namespace, usage := range namespaces {
+		samples[namespace] = map[string]PodSample{}
+		for name := range usage.byName() {
+			samples[namespace][name], _ = usage.Of(name)
+		}
+	}
+	return samples, nil
 }
 
 var sameSamples = cmp.Options{cmpopts.EquateEmpty(), cmpopts.EquateApprox(1e-12, 0)}
@@ -64,6 +91,28 @@ func TestSampleDecoderReadsWhatKubernetesWrites(t *testing.T) {
 		if got, err := decodeSamples(body); err != nil || !cmp.Equal(got, want, sameSamples) {
 			t.Fatalf("seed %d: %v\n%s", seed, err, cmp.Diff(want, got, sameSamples))
 		}
+	}
+}
+
+func TestAnAnswerTakesNoAllocationForEachPod(t *testing.T) {
+	list := &metricsv1beta1.PodMetricsList{TypeMeta: metav1.TypeMeta{Kind: "PodMetricsList"}}
+	usage := corev1.ResourceList{"cpu": resource.MustParse("1234567n"), "memory": resource.MustParse("54321Ki")}
+	for i := range 3000 {
+		list.Items = append(list.Items, metricsv1beta1.PodMetrics{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("web-", i)},
+			Containers: []metricsv1beta1.ContainerMetrics{{Name: "app", Usage: usage}, {Name: "sidecar", Usage: usage}},
+		})
+	}
+	var body bytes.Buffer
+	if err := protobuf.NewSerializer(nil, nil).Encode(list, &body); err != nil {
+		t.Fatal(err)
+	}
+	var got map[string]Usage
+	if count := testing.AllocsPerRun(5, func() { got, _ = parseSamples(bytes.NewReader(body.Bytes())) }); count > 200 || got["shop"].Len() != 3000 {
+		t.Errorf("%v allocations for %d pods", count, got["shop"].Len())
+	}
+	if _, found := got["shop"].Of("web-3000"); found {
+		t.Error("a pod that is not in the answer has a sample")
 	}
 }
 

@@ -49,7 +49,7 @@ func newShape[W any, R Record](variant string, saved func() Saved, trim func(*W)
 		return record, nil
 	}
 	return &Shape[R]{saves: saved, records: store.Shape[R]{
-		Variant: variant, Protobuf: isAPIType, MetadataOnly: isMetadata, KeysOf: keysOf[R],
+		Variant: variant, Protobuf: isAPIType, MetadataOnly: isMetadata, KeysOf: keysOf[R], Share: share[R],
 		Trim: func(object metav1.Object) (R, error) {
 			record, err := decode(object)
 			if err != nil {

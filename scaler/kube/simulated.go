@@ -25,7 +25,7 @@ type Simulated struct {
 	mu      sync.Mutex
 	objects map[schema.GroupKind]map[types.NamespacedName]metav1.Object
 	stores  map[schema.GroupKind]map[store.ShapeKey]store.Any
-	usage   map[string]PodSample
+	usage   Usage
 	values  []MetricSample
 	failure error
 }
@@ -69,8 +69,12 @@ func (s *Simulated) Remove(kind schema.GroupKind, object metav1.Object) {
 
 // Serve sets what the two metrics APIs answer to every query. It takes over the samples.
 func (s *Simulated) Serve(usage map[string]PodSample, values []MetricSample, failure error) {
+	var b usageBuilder
+	for name, sample := range usage {
+		b.put(nil, []byte(name), sample)
+	}
 	s.mu.Lock()
-	s.usage, s.values, s.failure = usage, values, failure
+	s.usage, s.values, s.failure = b.build()[""], values, failure
 	s.mu.Unlock()
 	s.refreshed.NotifyAll()
 }
@@ -103,7 +107,7 @@ func (s *Simulated) open(_ context.Context, _ backend.Asker, request tableReques
 	return opened{store: records}, nil
 }
 
-func (s *Simulated) podSamples(_ context.Context, asker backend.Asker, _ string, _ metricsapi.PodCounts) (map[string]PodSample, error) {
+func (s *Simulated) podSamples(_ context.Context, asker backend.Asker, _ string, _ metricsapi.PodCounts) (Usage, error) {
 	s.refreshed.Add(struct{}{}, asker.Waiter)
 	s.mu.Lock()
 	defer s.mu.Unlock()

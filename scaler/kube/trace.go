@@ -58,7 +58,7 @@ type MetricAnswer struct {
 
 // NewTrace returns a trace of view.
 func NewTrace(view View) *Trace {
-	return &Trace{View: view, touched: Touched{PodSamples: samplesByNamespace{}}}
+	return &Trace{View: view, touched: Touched{PodSamples: map[string]map[string]PodSample{}}}
 }
 
 // Touched returns the notes. Call it after the readings have ended.
@@ -133,9 +133,9 @@ func (k *tracedKind) note(object *Meta) {
 	})
 }
 
-func (t *Trace) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error) {
+func (t *Trace) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (Usage, error) {
 	samples, err := t.View.podSamples(ctx, asker, namespace, pods)
-	t.note(err, func() { t.touched.PodSamples[namespace] = samples })
+	t.note(err, func() { t.touched.PodSamples[namespace] = samples.byName() })
 	return samples, err
 }
 

@@ -29,7 +29,7 @@ type View interface {
 
 	kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error)
 	open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error)
-	podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (map[string]PodSample, error)
+	podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (Usage, error)
 	customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error)
 }
 
@@ -90,9 +90,15 @@ func (r Reader) resolve(ctx context.Context, name kinds.Name, optional bool) (Ki
 	return Kind(kind), err
 }
 
-// PodSamples returns a namespace's latest samples by pod name, however old.
-func (r Reader) PodSamples(ctx context.Context, namespace string, pods Table[*Pod]) (map[string]PodSample, error) {
+// Usage returns a namespace's latest samples, however old.
+func (r Reader) Usage(ctx context.Context, namespace string, pods Table[*Pod]) (Usage, error) {
 	return r.podSamples(ctx, r.Asker, namespace, pods.store)
+}
+
+// PodSamples is Usage, copied into a map by pod name.
+func (r Reader) PodSamples(ctx context.Context, namespace string, pods Table[*Pod]) (map[string]PodSample, error) {
+	usage, err := r.Usage(ctx, namespace, pods)
+	return usage.byName(), err
 }
 
 // CustomMetric returns the latest samples, however old. It returns none only

@@ -20,7 +20,7 @@ type externalScaler struct {
 	pb.UnimplementedExternalScalerServer
 	engine *engine.Engine
 	// stopping ends the streams, which would otherwise hold up a graceful stop.
-	stopping context.Context //nolint:containedctx // It is the server's life, not a call's.
+	stopping <-chan struct{}
 }
 
 // maxCallBytes has room for the names, and for any metadata within its limit,
@@ -64,10 +64,7 @@ func (s *externalScaler) IsActive(ctx context.Context, ref *pb.ScaledObjectRef) 
 // StreamIsActive never sends false, on which KEDA before 2.18 scales to zero at
 // once. Unless it is refused, it ends without an error, on which KEDA reconnects soonest.
 func (s *externalScaler) StreamIsActive(ref *pb.ScaledObjectRef, stream pb.ExternalScaler_StreamIsActiveServer) error {
-	ctx, cancel := context.WithCancel(stream.Context())
-	defer cancel()
-	defer context.AfterFunc(s.stopping, cancel)()
-	err := s.engine.Follow(ctx, callerOf(ref), func() error { return stream.Send(&pb.IsActiveResponse{Result: true}) })
+	err := s.engine.FollowUntil(stream.Context(), s.stopping, callerOf(ref), func() error { return stream.Send(&pb.IsActiveResponse{Result: true}) })
 	if fault.ClassOf(err) == fault.ResourceExhausted {
 		return statusOf(err)
 	}

@@ -29,8 +29,12 @@ import (
 	"github.com/farscale/farscale/scaler/engine"
 )
 
-// stopTimeout is longer than any call that does not hang.
-const stopTimeout = 5 * time.Second
+const (
+	// stopTimeout is longer than any call that does not hang.
+	stopTimeout = 5 * time.Second
+	// windowBytes is what a caller may send before it waits for the server to read.
+	windowBytes = 256 << 10
+)
 
 // Options say where and how to serve.
 type Options struct {
@@ -42,6 +46,7 @@ type Options struct {
 	// AllowUnauthenticated permits Listen beyond loopback without a client CA.
 	AllowUnauthenticated bool
 	// WarmUp is the longest to stay unready while loading what the cluster's triggers need.
+	// Unless it is 0, the server also keeps that loaded while nobody calls.
 	WarmUp time.Duration
 	// Drain is how long to go on serving once unready, while endpoints catch up.
 	Drain time.Duration
@@ -88,7 +93,9 @@ func Listen(ctx context.Context, e *engine.Engine, options Options, registry *pr
 
 	common := []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(newCallMetrics(registry).intercept, recoverUnary),
-		grpc.StreamInterceptor(recoverStream),
+		grpc.ChainStreamInterceptor(recoverStream, receiveAside),
+		// Calls are small. Otherwise gRPC would ping the caller after each, to size these.
+		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes),
 		// A dead KEDA's streams would otherwise keep their watches for ever.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 	}
@@ -110,7 +117,7 @@ func Listen(ctx context.Context, e *engine.Engine, options Options, registry *pr
 		forKEDA = forPeople
 	}
 
-	scaler := &externalScaler{engine: e, stopping: stopping}
+	scaler := &externalScaler{engine: e, stopping: stopping.Done()}
 	var notBeyondLoopback error
 	if options.TLS.ClientCAFile == "" && !options.AllowUnauthenticated {
 		notBeyondLoopback = errors.New("any caller could claim any namespace: set --tls-client-ca-file, or pass --allow-unauthenticated")
@@ -170,6 +177,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		warming, cancel := context.WithTimeout(ctx, s.options.WarmUp)
 		s.engine.Warm(warming)
 		cancel()
+		group.Go(func() error { s.engine.StayWarm(ctx); return nil })
 	}
 	s.setReady(true)
 	s.log.Info("serving", "grpc", s.Address(), "http", s.HTTPAddress())

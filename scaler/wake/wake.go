@@ -5,13 +5,22 @@
 // it reads the data, and notifies the topic after it changes the data.
 package wake
 
-import "sync"
+import (
+	"hash/maphash"
+	"sync"
+)
 
 // Waiter collects the topics that one reading depended on. It belongs to one
-// goroutine. A poll does not wait for changes, so it passes nil.
+// goroutine at a time. A poll does not wait for changes, so it passes nil.
 type Waiter struct {
-	woken       chan struct{}
-	unsubscribe []func()
+	woken         chan struct{}
+	notify        func()
+	subscriptions []subscription
+}
+
+type subscription struct {
+	table *table
+	topic uint64
 }
 
 // NewWaiter returns a Waiter with no topics.
@@ -19,15 +28,20 @@ func NewWaiter() *Waiter {
 	return &Waiter{woken: make(chan struct{}, 1)}
 }
 
+// NewWaiterFunc returns a Waiter that calls notify, and so needs no goroutine to wait
+// on Woken. notify must not block, nor use any topic.
+func NewWaiterFunc(notify func()) *Waiter { return &Waiter{notify: notify} }
+
 // Woken receives once after any number of notifications.
 func (w *Waiter) Woken() <-chan struct{} { return w.woken }
 
 // Reset unsubscribes from every topic, and drops a pending notification.
 func (w *Waiter) Reset() {
-	for _, unsubscribe := range w.unsubscribe {
-		unsubscribe()
+	for _, s := range w.subscriptions {
+		s.table.remove(s.topic, w)
 	}
-	w.unsubscribe = nil
+	clear(w.subscriptions)
+	w.subscriptions = w.subscriptions[:0]
 	select {
 	case <-w.woken:
 	default:
@@ -35,10 +49,15 @@ func (w *Waiter) Reset() {
 }
 
 // Topics is a set of waiters by key. The zero value is ready to use.
-type Topics[K comparable] struct {
+type Topics[K comparable] struct{ table table }
+
+// table keeps only the hash of a key, which is smaller. At worst, a collision causes a needless reading.
+type table struct {
 	mu      sync.Mutex
-	waiters map[K]subscribers
+	waiters map[uint64]subscribers
 }
+
+var seed = maphash.MakeSeed()
 
 // subscribers holds one topic's waiters. Most topics have one, which needs no map.
 type subscribers struct {
@@ -48,12 +67,15 @@ type subscribers struct {
 
 // Add wakes w when key is notified, until w is reset.
 func (t *Topics[K]) Add(key K, w *Waiter) {
-	if w == nil {
-		return
+	if w != nil {
+		t.table.add(maphash.Comparable(seed, key), w)
 	}
+}
+
+func (t *table) add(topic uint64, w *Waiter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := t.waiters[key]
+	s := t.waiters[topic]
 	switch _, added := s.others[w]; {
 	case added || s.one == w:
 		return
@@ -65,21 +87,21 @@ func (t *Topics[K]) Add(key K, w *Waiter) {
 		s.others[w] = struct{}{}
 	}
 	if t.waiters == nil {
-		t.waiters = map[K]subscribers{}
+		t.waiters = map[uint64]subscribers{}
 	}
-	t.waiters[key] = s
-	w.unsubscribe = append(w.unsubscribe, func() { t.remove(key, w) })
+	t.waiters[topic] = s
+	w.subscriptions = append(w.subscriptions, subscription{t, topic})
 }
 
-func (t *Topics[K]) remove(key K, w *Waiter) {
+func (t *table) remove(topic uint64, w *Waiter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := t.waiters[key]
+	s := t.waiters[topic]
 	if delete(s.others, w); s.one == w {
 		s.one = nil
 	}
-	if t.waiters[key] = s; s.one == nil && len(s.others) == 0 {
-		delete(t.waiters, key)
+	if t.waiters[topic] = s; s.one == nil && len(s.others) == 0 {
+		delete(t.waiters, topic)
 	}
 	if len(t.waiters) == 0 {
 		t.waiters = nil // A map never gives its memory back.
@@ -88,25 +110,25 @@ func (t *Topics[K]) remove(key K, w *Waiter) {
 
 // Notify wakes the waiters on key, without blocking.
 func (t *Topics[K]) Notify(key K) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.waiters[key].wake()
+	t.table.mu.Lock()
+	defer t.table.mu.Unlock()
+	t.table.waiters[maphash.Comparable(seed, key)].wake()
 }
 
 // NotifyAll wakes the waiters on every key, without blocking.
 func (t *Topics[K]) NotifyAll() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, s := range t.waiters {
+	t.table.mu.Lock()
+	defer t.table.mu.Unlock()
+	for _, s := range t.table.waiters {
 		s.wake()
 	}
 }
 
 // Awaited reports whether any topic has a waiter. Data that has one is still in use.
 func (t *Topics[K]) Awaited() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.waiters) > 0
+	t.table.mu.Lock()
+	defer t.table.mu.Unlock()
+	return len(t.table.waiters) > 0
 }
 
 func (s subscribers) wake() {
@@ -119,6 +141,10 @@ func (s subscribers) wake() {
 }
 
 func (w *Waiter) wake() {
+	if w.notify != nil {
+		w.notify()
+		return
+	}
 	select {
 	case w.woken <- struct{}{}:
 	default:

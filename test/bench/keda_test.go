@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,13 +40,13 @@ func counted(b *testing.B, prometheus *cluster.Prometheus) (string, *atomic.Int6
 // KEDA's scaler runs on a tenth of the routes: its triggers share nothing, so its cost is linear.
 func BenchmarkRoutesBesidePrometheusScaler(b *testing.B) {
 	const routes, share, ns = 1000, 10, "default"
-	stack := startStack(b, cluster.Options{HPASync: 15 * time.Second})
+	stack := startStack(b, cluster.Options{HPASync: defaultHPASync})
 	prometheus := cluster.NewPrometheus(b)
 	prometheus.Serve(b, cluster.Target{Job: "ingress-nginx", Labels: map[string]string{"namespace": "edge"}}, func() string {
 		var page strings.Builder
-		page.WriteString(`nginx_ingress_controller_config_last_reload_successful{controller_class="k8s.io/ingress-nginx"} 1` + "\n")
+		page.WriteString(nginxIsUp)
 		for i := range routes {
-			fmt.Fprintf(&page, "nginx_ingress_controller_requests{namespace=%q,ingress=%q,service=%[2]q,status=\"200\"} 1\n", ns, appName(i))
+			page.WriteString(nginxRequests(ns, appName(i), 1))
 		}
 		return page.String()
 	})
@@ -55,8 +56,7 @@ func BenchmarkRoutesBesidePrometheusScaler(b *testing.B) {
 	triggers := make([]trigger, routes)
 	each(b, 0, routes, func(i int) error {
 		triggers[i] = newTrigger(ns, appName(i), 0, "source", "traffic", "object", "Ingress/"+appName(i), "controller", "ingress-nginx", "targetValue", "100")
-		manifests := fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s}, spec: {rules: [{host: %[1]s.example.com,
-			http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %[1]s, port: {number: 80}}}}]}}]}}`+"\n", appName(i))
+		manifests := ingress(appName(i))
 		if i%share == 0 {
 			manifests += deployment(appName(i), 1) + scaledObject(appName(i), "minReplicaCount: 1, fallback: {failureThreshold: 3, replicas: 1}", "prometheus",
 				fmt.Sprintf(`serverAddress: %q, threshold: '100', query: 'sum(rate(nginx_ingress_controller_requests{ingress=%q}[2m]))'`, theirURL, appName(i)))
@@ -67,16 +67,22 @@ func BenchmarkRoutesBesidePrometheusScaler(b *testing.B) {
 	keda.awaitAnswers(b, triggers)
 	stack.Kubectl(b, "wait", "hpa", "--all", "--for=condition=ScalingActive", "--timeout=3m")
 
+	// A round of calls takes one sync of the HPA. KEDA's own polls would add no query.
+	const callsASecond, minutes = 3 * routes / 15, 2
+	keda.latencies(b, triggers, callsASecond, 30*callsASecond)
 	ours.Store(0)
 	theirs.Store(0)
-	const callsAMinute = routes * 6 * 3 // Six evaluations a route, as KEDA makes them.
-	keda.latencies(b, triggers, callsAMinute/60, callsAMinute)
-	compare("1,000 routes: queries a minute, beside KEDA's scaler", float64(ours.Load()), float64(theirs.Load()*share), atMost(1.0/300))
+	keda.latencies(b, triggers, callsASecond, minutes*60*callsASecond)
+	compare("1,000 routes: queries a minute, beside KEDA's scaler", float64(ours.Load())/minutes, float64(theirs.Load()*share)/minutes, atMost(1.0/300))
+
+	prometheus.Pause()
+	defer prometheus.Resume()
+	report("the longest poll while Prometheus hangs, ms", slices.Max(keda.latencies(b, triggers, callsASecond, 40*callsASecond)), atMost(100))
 }
 
 // Each change wakes two Deployments: one by push, and one by KEDA's default polling.
 func BenchmarkWakingBesidePolling(b *testing.B) {
-	const changes, ns, pollingInterval = 20, "default", 30 * time.Second
+	const changes, ns = 20, "default"
 	stack := startStack(b, cluster.Options{})
 	for i := range changes {
 		metadata := fmt.Sprintf("source: workload, object: deploy/%s, measure: replicas, targetValue: '1'", appName(i))
@@ -92,7 +98,7 @@ func BenchmarkWakingBesidePolling(b *testing.B) {
 	}
 	stack.Kubectl(b, "wait", "scaledobject", "--all", "--for=condition=Active=False", "--timeout=2m")
 
-	ctx, cancel := context.WithTimeout(b.Context(), 3*pollingInterval)
+	ctx, cancel := context.WithTimeout(b.Context(), 3*defaultPolling)
 	defer cancel()
 	events, err := stack.Client.AppsV1().Deployments(ns).Watch(ctx, metav1.ListOptions{})
 	cluster.Must(b, err)
@@ -100,7 +106,7 @@ func BenchmarkWakingBesidePolling(b *testing.B) {
 
 	var changed sync.Map
 	for i, slot := range rand.New(rand.NewPCG(1, 2)).Perm(changes) {
-		time.AfterFunc(pollingInterval*time.Duration(slot)/changes, func() {
+		time.AfterFunc(defaultPolling*time.Duration(slot)/changes, func() {
 			changed.Store(appName(i), time.Now())
 			if i%2 == 0 {
 				_ = stack.CreateNode(ctx, cluster.Node{Name: appName(i), Labels: map[string]string{"pool": appName(i)}})

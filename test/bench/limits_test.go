@@ -3,12 +3,15 @@
 package bench
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
+	"github.com/farscale/farscale/internal/fixture"
 	"github.com/farscale/farscale/test/cluster"
 )
 
@@ -28,19 +32,19 @@ const (
 	podsPerWorkload   = 30
 	readyPerWorkload  = 3 // Marking a pod Ready doubles the time to make it, and changes no record's size.
 	workloadsPerTeam  = 100
-	chartMemoryLimit  = "GOMEMLIMIT=435MiB"
 	secondsToGoStale  = 20
 	watchedResources  = "nodes pods deployments replicasets scaledobjects namespaces configmaps"
-	limitsConfigLines = "prometheus: [{name: main, url: %q}]\nfreshness: {watch: %ds}"
+	standbyIdle       = 30 * time.Second
+	limitsConfigLines = "prometheus: [{name: main, url: %q}]\nfreshness: {%s}"
 )
 
 func teamOf(workload int) string { return fmt.Sprint("team-", workload/workloadsPerTeam) }
 
-// mixedTriggers gives each workload a CPU trigger, and one of another kind.
+// mixedTriggers gives each workload a CPU trigger, and one of another kind in a second ScaledObject.
 func mixedTriggers(size int) []trigger {
 	var triggers []trigger
 	for i := range size {
-		ns, name := teamOf(i), appName(i)
+		ns, name := teamOf(i), appName(i)+"-other"
 		perReplica := 1 + i%50
 		others := []trigger{
 			newTrigger(ns, name, math.Ceil(float64(size/10)/float64(perReplica)),
@@ -49,7 +53,7 @@ func mixedTriggers(size int) []trigger {
 			newTrigger(ns, name, 7, "source", "prometheus", "query", "sum(queue_length)", "targetValue", "100"),
 		}
 		triggers = append(triggers, others[i%len(others)],
-			newTrigger(ns, name, 60*podsPerWorkload, "source", "workload", "measure", "cpu", "targetUtilization", "60"))
+			newTrigger(ns, appName(i), 60*podsPerWorkload, "source", "workload", "measure", "cpu", "targetUtilization", "60"))
 	}
 	return triggers
 }
@@ -64,16 +68,27 @@ func standInMetricsServer() http.Handler {
 		_, _ = io.WriteString(w, `{"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": "metrics.k8s.io/v1beta1",
 			"resources": [{"name": "pods", "kind": "PodMetrics", "namespaced": true, "verbs": ["list"]}]}`)
 	})
-	serve := func(w http.ResponseWriter, from, to int) {
+	// It shares the cores with the servers that are timed, so it encodes each answer once, and then changes only its time.
+	var answers sync.Map
+	encoded := metav1.Now().Rfc3339Copy()
+	encode := func(from, to int) []byte {
 		list := &metrics.PodMetricsList{TypeMeta: metav1.TypeMeta{APIVersion: "metrics.k8s.io/v1beta1", Kind: "PodMetricsList"}}
 		for i := from * podsPerWorkload; i < to*podsPerWorkload; i++ {
 			list.Items = append(list.Items, metrics.PodMetrics{
 				ObjectMeta: metav1.ObjectMeta{Namespace: teamOf(i / podsPerWorkload), Name: podName(i/podsPerWorkload, i%podsPerWorkload)},
-				Timestamp:  metav1.Now(), Window: metav1.Duration{Duration: 15 * time.Second}, Containers: containers,
+				Timestamp:  encoded, Window: metav1.Duration{Duration: 15 * time.Second}, Containers: containers,
 			})
 		}
+		var answer bytes.Buffer
+		_ = protobuf.NewSerializer(nil, nil).Encode(list, &answer)
+		return answer.Bytes()
+	}
+	serve := func(w http.ResponseWriter, from, to int) {
+		answer, _ := answers.LoadOrStore([2]int{from, to}, sync.OnceValue(func() []byte { return encode(from, to) }))
+		then, _ := encoded.Marshal()
+		now, _ := new(metav1.Now()).Marshal()
 		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
-		_ = protobuf.NewSerializer(nil, nil).Encode(list, w)
+		_, _ = w.Write(bytes.ReplaceAll(answer.(func() []byte)(), then, now))
 	}
 	// farscale asks for the whole cluster only at the smaller size.
 	mux.HandleFunc("/apis/metrics.k8s.io/v1beta1/pods", func(w http.ResponseWriter, _ *http.Request) { serve(w, 0, fullSize/10) })
@@ -92,9 +107,16 @@ func grow(b *testing.B, c *cluster.Cluster, from, to int) {
 	}
 	addNodes(b, c, from, to)
 	addWorkloads(b, c, from, to, podsPerWorkload, readyPerWorkload, teamOf)
-	each(b, from, to, func(i int) error {
-		return c.TryApply(b.Context(), teamOf(i), scaledObject(appName(i), "", "external-push",
-			"scalerAddress: '"+scalerAddress+"', source: workload, measure: cpu, targetUtilization: '60'"))
+	triggers := mixedTriggers(to)
+	each(b, 2*from, 2*to, func(i int) error {
+		ref := triggers[i].ref
+		metadata, err := json.Marshal(ref.GetScalerMetadata())
+		if err != nil {
+			return err
+		}
+		return c.TryApply(b.Context(), ref.GetNamespace(), fixture.ScaledObject{
+			Name: ref.GetName(), Target: "name: " + appName(i/2), Triggers: []string{fmt.Sprintf("{type: external-push, metadata: %s}", metadata)},
+		}.String())
 	})
 }
 
@@ -105,7 +127,7 @@ func costAt(b *testing.B, c *cluster.Cluster, config string, size int, meanwhile
 	b.Helper()
 	triggers := mixedTriggers(size)
 	started := time.Now()
-	farscale := c.NewFarscale(b, cluster.FarscaleOptions{Config: config, Env: []string{chartMemoryLimit}})
+	farscale := c.NewFarscale(b, cluster.FarscaleOptions{Config: config, Env: []string{chartMemoryLimit}, Args: []string{chartWarmUp}})
 	defer farscale.Kill()
 	keda := dial(b, farscale.Address())
 	keda.awaitAnswers(b, triggers)
@@ -137,6 +159,29 @@ func costAt(b *testing.B, c *cluster.Cluster, config string, size int, meanwhile
 	return measured
 }
 
+// failOver turns all of KEDA's streams and calls at once to a replica that has had none for twice its idle time.
+// The benchmark fails if any call does.
+func failOver(b *testing.B, c *cluster.Cluster, config string) {
+	b.Helper()
+	triggers := mixedTriggers(fullSize)
+	standby := c.NewFarscale(b, cluster.FarscaleOptions{Config: config, Env: []string{chartMemoryLimit}, Args: []string{chartWarmUp}})
+	defer standby.Kill()
+	time.Sleep(2 * standbyIdle)
+
+	keda, before, started := dial(b, standby.Address()), readsServed(b, c), time.Now()
+	streams, hangUp := context.WithCancel(b.Context())
+	defer hangUp()
+	var both sync.WaitGroup
+	both.Go(func() { keda.openStreams(streams, b, triggers) })
+	both.Go(func() { keda.throughput(b, triggers, 3*len(triggers)) })
+	both.Wait()
+	report("failover: s until all streams and a round of polls", time.Since(started).Seconds(), goal{})
+	page := scrape(b, standby.HTTPURL+"/metrics")
+	report("failover: failed readings", sumOf(page, "farscale_readings_total")-sumOf(page, "farscale_readings_total", `code="OK"`), atMost(0))
+	report("failover: gets and lists of watched kinds", readsServed(b, c)-before, atMost(0))
+	report("failover: peak memory, MiB", memory(b, standby.Process).peak, atMost(320))
+}
+
 // readsServed counts the API server's gets and lists of the kinds that farscale watches.
 func readsServed(b *testing.B, c *cluster.Cluster) (count float64) {
 	b.Helper()
@@ -163,7 +208,7 @@ func BenchmarkAtKubernetesLimits(b *testing.B) {
 		}
 		return page.String()
 	})
-	config := fmt.Sprintf(limitsConfigLines, prometheus.URL, secondsToGoStale)
+	config := fmt.Sprintf(limitsConfigLines, prometheus.URL, fmt.Sprintf("watch: %ds", secondsToGoStale))
 
 	grow(b, c, 0, fullSize/10)
 	tenth := costAt(b, c, config, fullSize/10, func(caller, []trigger) {})
@@ -175,6 +220,7 @@ func BenchmarkAtKubernetesLimits(b *testing.B) {
 	compare("start to last answer, s, beside a tenth of the size", full.start, tenth.start, atMost(12))
 	compare("a round of polls, s, beside a tenth", full.round, tenth.round, atMost(12))
 	compare("peak memory through a relist, MiB, beside a tenth", full.peak, tenth.peak, atMost(12))
-	report("peak memory through a relist, MiB", full.peak, atMost(512))
+	report("peak memory through a relist, MiB", full.peak, atMost(320))
 	report("gets and lists of watched kinds in 150,000 calls", full.requests, atMost(0))
+	failOver(b, c, fmt.Sprintf(limitsConfigLines, prometheus.URL, fmt.Sprint("idle: ", standbyIdle)))
 }

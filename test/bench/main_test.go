@@ -18,6 +18,9 @@ import (
 	"github.com/farscale/farscale/test/cluster"
 )
 
+// These are what the chart gives farscale.
+const chartMemoryLimit, chartWarmUp = "GOMEMLIMIT=435MiB", "--warm-up=60s"
+
 func TestMain(m *testing.M) {
 	if address := os.Getenv(emptyServerVariable); address != "" {
 		fmt.Fprintln(os.Stderr, serveEmpty(address))
@@ -28,14 +31,18 @@ func TestMain(m *testing.M) {
 
 // goal is a bound on a figure.
 type goal struct {
-	bound float64
-	least bool
+	bound      float64
+	least, set bool
 }
 
-func atMost(bound float64) goal  { return goal{bound, false} }
-func atLeast(bound float64) goal { return goal{bound, true} }
+func atMost(bound float64) goal  { return goal{bound, false, true} }
+func atLeast(bound float64) goal { return goal{bound, true, true} }
 
+// verdict is empty for the zero goal, which bounds nothing.
 func (g goal) verdict(figure float64) string {
+	if !g.set {
+		return ""
+	}
 	word, outcome := "at most", "met"
 	if g.least {
 		word = "at least"
@@ -53,6 +60,13 @@ func compare(what string, ours, theirs float64, g goal) {
 
 func report(what string, figure float64, g goal) {
 	fmt.Printf("%-58s %10.5g %33s %s\n", what, figure, "", g.verdict(figure))
+}
+
+func mean(figures []float64) (sum float64) {
+	for _, figure := range figures {
+		sum += figure
+	}
+	return sum / float64(len(figures))
 }
 
 func quantile(figures []float64, q float64) float64 {

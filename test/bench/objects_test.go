@@ -119,6 +119,17 @@ func deployment(name string, replicas int) string {
 	return fixture.Deployment{Name: name, Replicas: replicas}.String()
 }
 
+func ingress(name string) string {
+	return fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s}, spec: {rules: [{host: %[1]s.example.com,
+		http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %[1]s, port: {number: 80}}}}]}}]}}`+"\n", name)
+}
+
+const nginxIsUp = `nginx_ingress_controller_config_last_reload_successful{controller_class="k8s.io/ingress-nginx"} 1` + "\n"
+
+func nginxRequests(namespace, ingress string, count float64) string {
+	return fmt.Sprintf("nginx_ingress_controller_requests{namespace=%q,ingress=%q,service=%[2]q,status=\"200\"} %.0f\n", namespace, ingress, count)
+}
+
 // scaledObject has one trigger, and scales the Deployment of its name. spec is more YAML fields.
 func scaledObject(name, spec, triggerType, metadata string) string {
 	return fixture.ScaledObject{Name: name, Spec: spec, Triggers: []string{fmt.Sprintf("{type: %s, metadata: {%s}}", triggerType, metadata)}}.String()

@@ -116,7 +116,7 @@ func (s *Server) get(ctx context.Context, asker backend.Asker, r request) (backe
 
 func (s *Server) keepFresh(ctx context.Context, asker backend.Asker, r request, key string, fetch func(context.Context) (model.Vector, error)) (backend.Answer[model.Vector], error) {
 	read := backend.Read[model.Vector]{
-		Backend: "prometheus", Key: key, Refresh: s.cadence.Refresh, MaxAge: s.cadence.MaxAge,
+		Backend: "prometheus", Key: key, Refresh: s.cadence.Refresh, MinRefresh: s.cadence.Shortest(), MaxAge: s.cadence.MaxAge,
 		Queue: s.queue, Lane: asker.Namespace, Fetch: fetch, Size: vectorBytes,
 	}
 	switch {

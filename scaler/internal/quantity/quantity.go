@@ -32,6 +32,31 @@ func Parse(text string) (resource.Quantity, error) {
 	return resource.ParseQuantity(text) //nolint:forbidigo // This is the guard.
 }
 
+// Approximate is Parse and AsApproximateFloat64. It is quick for what metrics-server writes: digits and a suffix.
+func Approximate(text []byte) (float64, error) {
+	const exactDigits = 12 // Even in KiB, a float64 holds that many.
+	digits, whole := 0, 0.0
+	for ; digits < min(len(text), exactDigits) && '0' <= text[digits] && text[digits] <= '9'; digits++ {
+		whole = 10*whole + float64(text[digits]-'0')
+	}
+	if digits > 0 {
+		switch string(text[digits:]) {
+		case "":
+			return whole, nil
+		case "n":
+			return whole * 1e-9, nil
+		case "u":
+			return whole * 1e-6, nil
+		case "m":
+			return whole * 1e-3, nil
+		case "Ki":
+			return whole * (1 << 10), nil
+		}
+	}
+	q, err := Parse(string(text))
+	return q.AsApproximateFloat64(), err
+}
+
 // Oversized reports whether text looks like a quantity that would be slow to parse
 // or to calculate with. It does not allocate, so it can check every string of an object.
 func Oversized(text string) bool {

@@ -34,6 +34,21 @@ func TestParseRefusesWhatWouldHang(t *testing.T) {
 	}
 }
 
+func FuzzApproximateAgreesWithKubernetes(f *testing.F) {
+	for _, number := range []string{"", "0", "007", "60", "1000", "123456789", "999999999999", "1234567890123", "1.5", "-1"} {
+		for _, suffix := range []string{"", "n", "u", "m", "k", "Ki", "Mi", "K", "e3"} {
+			f.Add(number + suffix)
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		q, wantErr := Parse(text)
+		want := q.AsApproximateFloat64()
+		if got, err := Approximate([]byte(text)); (err == nil) != (wantErr == nil) || got != want && math.Abs(got-want) > want*1e-15 {
+			t.Errorf("%q gives %v (%v), want %v (%v)", text, got, err, want, wantErr)
+		}
+	})
+}
+
 // Kubernetes parses these quickly, so they can arrive in a typed object.
 func TestFloatOfAHugeExponent(t *testing.T) {
 	for text, want := range map[string]float64{"1e999999999": math.Inf(1), "-1e999999999": math.Inf(-1), "0e999999999": 0} {

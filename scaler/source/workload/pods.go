@@ -9,6 +9,9 @@ import (
 	"github.com/farscale/farscale/scaler/source"
 )
 
+// mostPodsExpected bounds the room that is made for a stated count, which may be any number.
+const mostPodsExpected = 256
+
 // group is the pods that carry a subject's load.
 type group struct {
 	table kube.Table[*kube.Pod]
@@ -57,6 +60,8 @@ func (t *trigger) gather(ctx context.Context, request *source.Request, s *subjec
 			consider(target.Pod{Pod: pod})
 		}
 	} else {
+		stated, _ := s.stated()
+		g.pods = make([]target.Pod, 0, min(max(stated, 0), mostPodsExpected))
 		s.workloads.EachPod(table, consider)
 		if err := t.checkHidden(ctx, request, s, g); err != nil {
 			return nil, err

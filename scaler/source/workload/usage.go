@@ -52,7 +52,7 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 	if err := t.checkContainers(g.pods, evidence); err != nil {
 		return source.Reading{}, err
 	}
-	samples, err := request.Cluster.PodSamples(ctx, request.Namespace, g.table)
+	samples, err := request.Cluster.Usage(ctx, request.Namespace, g.table)
 	if err != nil {
 		return source.Reading{}, err
 	}
@@ -65,7 +65,7 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 	var sum tally
 	oldest, earliestWindow, overdue := now, now, ""
 	for _, pod := range g.pods {
-		sample, sampled := samples[pod.Name]
+		sample, sampled := samples.Of(pod.Name)
 		reason := t.unmeasured(pod.Pod, sample, sampled, now)
 		var usage, requests float64
 		if reason == "" {

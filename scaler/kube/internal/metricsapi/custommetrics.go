@@ -81,7 +81,8 @@ func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query Qu
 		key, fetch = append(key, "confirmed"), (&confirmedQuery{client: c, query: query}).fetch
 	}
 	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[[]Sample]{
-		Backend: "custom-metrics", Key: strings.Join(key, "\n"), Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge,
+		Backend: "custom-metrics", Key: strings.Join(key, "\n"),
+		Refresh: c.freshness.Metrics.Refresh, MinRefresh: c.freshness.Metrics.Shortest(), MaxAge: c.freshness.Metrics.MaxAge,
 		Queue: c.adapterQueue, Lane: asker.Namespace, Fetch: fetch, Size: sizeOfSamples,
 	})
 	return answer.Value, err

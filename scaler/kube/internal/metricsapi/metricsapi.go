@@ -32,7 +32,9 @@ type Client struct {
 	scope     podScope
 	// Tenants choose how many custom metrics are read, so those reads take turns.
 	adapterQueue *backend.Queue
-	metricList   metricList
+	// After an outage, the answers for all namespaces at once would take much memory.
+	podsQueue  *backend.Queue
+	metricList metricList
 }
 
 // New returns a client that makes no request until it is read.
@@ -43,7 +45,7 @@ func New(cluster *rest.Config, httpClient *http.Client, as account.Account, cfg 
 	}
 	c := &Client{
 		account: as, reads: reads, freshness: cfg.Freshness, limits: cfg.Limits,
-		adapterQueue: backend.NewQueue(cfg.Limits.ConcurrentQueries),
+		adapterQueue: backend.NewQueue(cfg.Limits.ConcurrentQueries), podsQueue: backend.NewQueue(cfg.Limits.ConcurrentQueries),
 	}
 	cluster = rest.CopyConfig(cluster)
 	cluster.NegotiatedSerializer = serializer.NewCodecFactory(types).WithoutConversion()

@@ -13,8 +13,11 @@ import (
 	"github.com/farscale/farscale/scaler/fault"
 )
 
-// Parser reads a PodMetricsList, in protobuf or JSON, into samples by namespace and pod.
-type Parser[S any] func(body io.Reader) (map[string]map[string]S, error)
+// Samples are those of one namespace's pods.
+type Samples interface{ Len() int }
+
+// Parser reads a PodMetricsList, in protobuf or JSON, into samples by namespace.
+type Parser[S Samples] func(body io.Reader) (map[string]S, error)
 
 // PodCounts says how many pods there are, which decides the cheaper way to read their samples.
 type PodCounts interface {
@@ -25,12 +28,12 @@ type PodCounts interface {
 // keptPerSample is a sample of a few containers, with its pod's name.
 const keptPerSample = 256
 
-// PodSamples returns a namespace's latest samples by pod name, however old.
+// PodSamples returns a namespace's latest samples, however old.
 //
 // A namespace moves between its own read and the whole cluster's only once the other
 // has an answer. So what other namespaces ask for never makes it wait or fail.
-func PodSamples[S any](ctx context.Context, c *Client, asker backend.Asker, namespace string, pods PodCounts, parse Parser[S]) (map[string]S, error) {
-	get := func(ctx context.Context, wide bool) (map[string]S, error) {
+func PodSamples[S Samples](ctx context.Context, c *Client, asker backend.Asker, namespace string, pods PodCounts, parse Parser[S]) (S, error) {
+	get := func(ctx context.Context, wide bool) (S, error) {
 		return getPodSamples(ctx, c, asker, namespace, wide, parse)
 	}
 	wide, wanted := c.scope.choose(namespace, pods, c.freshness, c.limits)
@@ -51,15 +54,17 @@ func PodSamples[S any](ctx context.Context, c *Client, asker backend.Asker, name
 	return samples, err
 }
 
-func getPodSamples[S any](ctx context.Context, c *Client, asker backend.Asker, namespace string, wide bool, parse Parser[S]) (map[string]S, error) {
+func getPodSamples[S Samples](ctx context.Context, c *Client, asker backend.Asker, namespace string, wide bool, parse Parser[S]) (S, error) {
 	revoked := asker.Revoked
 	asker.Revoked = func() bool { return !c.scope.needs(namespace, wide) || (revoked != nil && revoked()) }
-	read := backend.Read[map[string]map[string]S]{Backend: "metrics-server", Refresh: c.freshness.Metrics.Refresh, MaxAge: c.freshness.Metrics.MaxAge}
+	cadence := c.freshness.Metrics
+	read := backend.Read[map[string]S]{Backend: "metrics-server", Refresh: cadence.Refresh, MinRefresh: cadence.Shortest(), MaxAge: cadence.MaxAge}
 	from := metav1.NamespaceAll
 	if !wide {
 		from, read.Size = namespace, sizeOfPodSamples[S]
 	}
-	read.Key, read.Fetch = from, func(ctx context.Context) (map[string]map[string]S, error) {
+	read.Key, read.Lane, read.Queue = from, from, c.podsQueue
+	read.Fetch = func(ctx context.Context) (map[string]S, error) {
 		return fetchPodSamples(ctx, c, from, parse)
 	}
 	answer, err := backend.Get(ctx, c.reads, asker, read)
@@ -69,18 +74,18 @@ func getPodSamples[S any](ctx context.Context, c *Client, asker backend.Asker, n
 	return answer.Value[namespace], err
 }
 
-func sizeOfPodSamples[S any](namespaces map[string]map[string]S) (bytes int) {
+func sizeOfPodSamples[S Samples](namespaces map[string]S) (bytes int) {
 	for _, pods := range namespaces {
-		bytes += len(pods) * keptPerSample
+		bytes += pods.Len() * keptPerSample
 	}
 	return bytes
 }
 
-func fetchPodSamples[S any](ctx context.Context, c *Client, namespace string, parse Parser[S]) (map[string]map[string]S, error) {
+func fetchPodSamples[S Samples](ctx context.Context, c *Client, namespace string, parse Parser[S]) (map[string]S, error) {
 	api := metricsv1beta1.SchemeGroupVersion
 	request := c.rest.Get().AbsPath("/apis", api.Group, api.Version).Namespace(namespace).Resource("pods").
 		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON)
-	var samples map[string]map[string]S
+	var samples map[string]S
 	err := c.read(ctx, request, func(body io.Reader) (err error) {
 		samples, err = parse(body)
 		return err

@@ -104,12 +104,16 @@ func (r *metricsRig) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
 }
 
-func parseNames(body io.Reader) (map[string]map[string]bool, error) {
+type podNames map[string]bool
+
+func (n podNames) Len() int { return len(n) }
+
+func parseNames(body io.Reader) (map[string]podNames, error) {
 	var list metav1.PartialObjectMetadataList
 	err := json.NewDecoder(body).Decode(&list)
-	names := map[string]map[string]bool{}
+	names := map[string]podNames{}
 	for _, pod := range list.Items {
-		names[pod.Namespace] = map[string]bool{pod.Name: true}
+		names[pod.Namespace] = podNames{pod.Name: true}
 	}
 	return names, err
 }

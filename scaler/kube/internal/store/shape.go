@@ -28,6 +28,8 @@ type Shape[R comparable] struct {
 	// Trim returns a record that has its keys, even with an error. It must take an Undecoded.
 	Trim   func(metav1.Object) (R, error)
 	KeysOf func(R) Keys
+	// Share, if set, lets a new record use the parts that it has in common with another of the same owner.
+	Share func(record, sibling R)
 	// Protobuf says that Trim takes Kubernetes' own Go types.
 	Protobuf bool
 	// MetadataOnly says that Trim takes a PartialObjectMetadata, so the API server need send no more.

@@ -100,9 +100,9 @@ func (s *Store[R]) SetShare(bytes int) { s.share = bytes }
 // Put implements Any.
 func (s *Store[R]) Put(object metav1.Object) {
 	s.mu.RLock()
-	used := s.excessBeside(object)
+	beside := s.neighboursOf(object)
 	s.mu.RUnlock()
-	if e, changed := s.trim(object, used); changed {
+	if e, changed := s.trim(object, beside); changed {
 		s.change(object, func() { s.put(e) })
 	}
 }
@@ -152,7 +152,7 @@ func (s *Store[R]) notifyOwners(record R) {
 func (s *Store[R]) Replace(list func(add func(metav1.Object)) error) error {
 	next := newContents(s.shape.KeysOf)
 	err := list(func(object metav1.Object) {
-		e, _ := s.trim(object, next.excessBeside(object))
+		e, _ := s.trim(object, next.neighboursOf(object))
 		next.put(e)
 	})
 	if err != nil {

@@ -103,6 +103,7 @@ func (r reading) readBatch(ctx context.Context, asked *batch) (map[string]rows, 
 	b, window := r.Balancer, r.query.Window
 	read := backend.Read[map[string]rows]{
 		Backend: "yandex-monitoring", Key: window.String() + " " + asked.key, Refresh: b.freshness.Yandex.Refresh, MaxAge: b.freshness.Yandex.MaxAge,
+		MinRefresh: b.freshness.Yandex.MinRefresh, // Each point is billed, so by default no read is early.
 		Fetch: func(ctx context.Context) (map[string]rows, error) {
 			at := b.spanAt(time.Now(), window)
 			query := yandex.Query{Folder: asked.folder, From: at.end.Add(-window).Truncate(at.step), To: at.end, Step: at.step, Counts: asked.metric.counts}
