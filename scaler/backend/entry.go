@@ -18,7 +18,7 @@ var ErrPending = errors.New("has not answered yet")
 // bytesPerRead stands for an entry, its goroutine, and one line of error.
 const bytesPerRead = 2 << 10
 
-type fetchFunc func(context.Context) (value any, bytes int, err error)
+type fetchFunc func(ctx context.Context, last any) (value any, bytes int, err error)
 
 type schedule struct {
 	refresh, minRefresh, maxAge time.Duration
@@ -176,7 +176,7 @@ func (r *Reader) fetch(e *entry) (value any, bytes int, err error) {
 	ctx, cancel := context.WithTimeout(r.ctx, r.freshness.BackendTimeout)
 	defer cancel()
 	started := time.Now()
-	value, bytes, err = e.fetch(ctx)
+	value, bytes, err = e.fetch(ctx, e.good.Value)
 	r.metrics.observe(e.key.backend, time.Since(started), err)
 	if e.queue != nil && ctx.Err() != nil {
 		err = Costly(err) // It has held a slot for all its time.

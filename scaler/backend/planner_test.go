@@ -13,8 +13,8 @@ import (
 
 const (
 	hpaSync, kedaPolling = 15 * time.Second, 30 * time.Second
-	// Reads are judged after the first two polls have shown their period.
-	learning, judged = time.Minute, 10 * time.Minute
+	// A read of a slow backend may not come early, so it takes some syncs to drift into place.
+	learning, judged = 4 * time.Minute, 10 * time.Minute
 )
 
 // poller makes KEDA's two reading calls again and again, and returns the ages of the answers.

@@ -49,6 +49,8 @@ type Read[V any] struct {
 	// in use. A fault of any other class replaces it.
 	// Only the first asker's Fetch is kept, so it may depend on nothing but Key.
 	Fetch func(context.Context) (V, error)
+	// Update, if set, is called in place of Fetch. It gets the value in use, which is read-only, or the zero value.
+	Update func(ctx context.Context, last V) (V, error)
 	// Size, if set, returns the bytes that a value holds, which each asker's Budget is
 	// charged with. Leave it nil for a value that serves the whole cluster.
 	Size func(V) int
@@ -57,9 +59,14 @@ type Read[V any] struct {
 	Lane  string
 }
 
-func (read Read[V]) fetch(ctx context.Context) (_ any, bytes int, err error) {
+func (read Read[V]) fetch(ctx context.Context, last any) (_ any, bytes int, err error) {
 	defer fault.Recover(&err)
-	value, err := read.Fetch(ctx)
+	value, _ := last.(V)
+	if read.Update != nil {
+		value, err = read.Update(ctx, value)
+	} else {
+		value, err = read.Fetch(ctx)
+	}
 	if err == nil && read.Size != nil {
 		bytes = read.Size(value)
 	}

@@ -56,6 +56,7 @@ func serve(ctx context.Context, in *inputs, options server.Options, log *slog.Lo
 	if err != nil {
 		return err
 	}
+	tuneCollector()
 	// client-go decodes watch events in its own goroutine. A panic there must end only that watch.
 	utilruntime.ReallyCrash = false
 	// Keep watches and reads running while the server shuts down gracefully.

@@ -22,6 +22,9 @@ import (
 // InvalidMetric is the metric name of a trigger that does not parse.
 const InvalidMetric = "invalid"
 
+// sameEvaluation is the longest time between two of KEDA's calls that may share a reading.
+const sameEvaluation = 20 * time.Millisecond
+
 // Engine answers for triggers.
 type Engine struct {
 	view     kube.View
@@ -31,6 +34,7 @@ type Engine struct {
 	budget   *budget.Ledger
 	log      *slog.Logger
 	metrics  *metrics
+	born     time.Time
 	// warming counts the rounds in which every trigger is read.
 	warming atomic.Uint32
 }
@@ -57,7 +61,7 @@ type Result struct {
 // New returns an engine on view, with the sources by name. It stops with ctx.
 func New(ctx context.Context, view kube.View, cfg config.Config, sources map[string]source.Source, log *slog.Logger) *Engine {
 	ledger := budget.New(int64(cfg.Limits.MemoryPerNamespace))
-	return &Engine{view: view, config: cfg, sources: sources, triggers: newCache(ctx, cfg, ledger), budget: ledger, log: log, metrics: newMetrics()}
+	return &Engine{view: view, config: cfg, sources: sources, triggers: newCache(ctx, cfg, ledger), budget: ledger, log: log, metrics: newMetrics(), born: time.Now()}
 }
 
 // On returns an engine like e on another view, until ctx ends. The two share their
@@ -103,7 +107,25 @@ func (e *Engine) Spec(caller source.Caller) Spec {
 
 // Read returns a trigger's value, or a fault. The Spec is set either way.
 func (e *Engine) Read(ctx context.Context, caller source.Caller) (Result, error) {
-	return e.observed(ctx, e.lookUp(caller), interest{purpose: backend.Polling})
+	t := e.lookUp(caller)
+	result, err := e.observed(ctx, t, interest{purpose: backend.Polling})
+	if err != nil || !result.Active {
+		t.activeAt.Store(0)
+	} else {
+		t.activeAt.Store(int64(time.Since(e.born)) + 1)
+	}
+	return result, err
+}
+
+// Active is Read for KEDA's IsActive, which comes straight after its GetMetrics. If that
+// has just found the trigger active, it is not read again.
+func (e *Engine) Active(ctx context.Context, caller source.Caller) (bool, error) {
+	t := e.lookUp(caller)
+	if at := time.Duration(t.activeAt.Swap(0)); at != 0 && time.Since(e.born)-at < sameEvaluation {
+		return true, nil
+	}
+	result, err := e.observed(ctx, t, interest{purpose: backend.Polling})
+	return result.Active, err
 }
 
 // Explain is Read with the working, as far as it got. It leaves no trace in the

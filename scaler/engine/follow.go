@@ -32,24 +32,24 @@ func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated fun
 
 // FollowUntil is Follow that also ends when stop is closed. It spares each stream a context of its own.
 func (e *Engine) FollowUntil(ctx context.Context, stop <-chan struct{}, caller source.Caller, activated func() error) error {
-	s := &stream{Engine: e, ctx: ctx, activated: activated, ended: make(chan error, 1)}
-	if err := stack.Aside(func() error { return s.open(caller) }); err != nil {
+	f := &follower{Engine: e, ctx: ctx, activated: activated, ended: make(chan error, 1)}
+	if err := stack.Aside(func() error { return f.open(caller) }); err != nil {
 		return err
 	}
 	select {
-	case err := <-s.ended:
+	case err := <-f.ended:
 		return err
 	case <-ctx.Done():
 	case <-stop:
 	}
-	s.ending.Store(true)
-	s.wakeUp()
-	return <-s.ended
+	f.ending.Store(true)
+	f.wakeUp()
+	return <-f.ended
 }
 
-// stream is one call of Follow. Its work is done in turns in its namespace's line, so
+// follower is one call of Follow. Its work is done in turns in its namespace's line, so
 // that the caller's goroutine, which may wait for days, keeps a small stack.
-type stream struct {
+type follower struct {
 	*Engine
 	ctx       context.Context //nolint:containedctx // It is the life of the stream.
 	activated func() error
@@ -71,90 +71,90 @@ type stream struct {
 	settled   time.Time
 }
 
-func (s *stream) open(caller source.Caller) (err error) {
-	s.trigger = s.lookUp(caller)
-	if s.line, err = s.triggers.openStream(s.trigger); err != nil {
-		return s.refuseStream(s.ctx, s.trigger, err, s.activated)
+func (f *follower) open(caller source.Caller) (err error) {
+	f.trigger = f.lookUp(caller)
+	if f.line, err = f.triggers.openStream(f.trigger); err != nil {
+		return f.refuseStream(f.ctx, f.trigger, err, f.activated)
 	}
-	s.metrics.streams.Inc()
-	wakeUp := s.wakeUp
-	s.waiter, s.timer = wake.NewWaiterFunc(wakeUp), time.AfterFunc(longestRetry, wakeUp)
+	f.metrics.streams.Inc()
+	wakeUp := f.wakeUp
+	f.waiter, f.timer = wake.NewWaiterFunc(wakeUp), time.AfterFunc(longestRetry, wakeUp)
 	wakeUp()
 	return nil
 }
 
-func (s *stream) wakeUp() {
-	if s.wakes.Add(1) == 1 {
-		s.line.add(s.turn)
+func (f *follower) wakeUp() {
+	if f.wakes.Add(1) == 1 {
+		f.line.add(f.turn)
 	}
 }
 
-func (s *stream) turn() {
-	s.wakes.Store(1)
-	s.waiter.Reset()
-	s.timer.Stop()
-	if wait := time.Until(s.settled); s.ending.Load() {
-		s.end(nil)
+func (f *follower) turn() {
+	f.wakes.Store(1)
+	f.waiter.Reset()
+	f.timer.Stop()
+	if wait := time.Until(f.settled); f.ending.Load() {
+		f.end(nil)
 		return
 	} else if wait > 0 {
-		s.timer.Reset(wait)
-	} else if err := s.read(); err != nil {
-		s.end(err)
+		f.timer.Reset(wait)
+	} else if err := f.read(); err != nil {
+		f.end(err)
 		return
 	}
-	if !s.wakes.CompareAndSwap(1, 0) {
-		s.line.add(s.turn)
+	if !f.wakes.CompareAndSwap(1, 0) {
+		f.line.add(f.turn)
 	}
 }
 
-func (s *stream) end(err error) {
-	s.waiter.Reset()
-	s.timer.Stop()
-	s.triggers.closeStream(s.trigger)
-	s.metrics.streams.Dec()
-	s.ended <- err
+func (f *follower) end(err error) {
+	f.waiter.Reset()
+	f.timer.Stop()
+	f.triggers.closeStream(f.trigger)
+	f.metrics.streams.Dec()
+	f.ended <- err
 }
 
 // read makes one reading, pushes if it must, and signs up for the next.
-func (s *stream) read() (err error) {
+func (f *follower) read() (err error) {
 	defer fault.Recover(&err)
-	t := s.trigger
-	t.changed.Add(struct{}{}, s.waiter)
+	t := f.trigger
+	t.changed.Add(struct{}{}, f.waiter)
 	// A reading has its own deadline. As a child of the stream's context, it would leave a map there for good.
-	result, failure := s.observed(context.WithoutCancel(s.ctx), t, interest{s.waiter, s.purpose})
-	s.settled = time.Now().Add(settleTime)
+	result, failure := f.observed(context.WithoutCancel(f.ctx), t, interest{f.waiter, f.purpose})
+	f.settled = time.Now().Add(settleTime)
 	if failure != nil {
-		return s.failed()
+		return f.failed()
 	}
-	push := result.Active && !s.wasActive
-	if s.wasActive, s.pause = result.Active, 0; push {
-		if err := s.activated(); err != nil {
+	push := result.Active && !f.wasActive
+	if f.wasActive, f.pause = result.Active, 0; push {
+		if err := f.activated(); err != nil {
 			return err
 		}
 	}
-	s.alive.succeeded(s.ctx, s.readerFor(t.caller.Namespace, interest{}), t, result.Active)
-	if result.Active || !s.alive.mayStop() {
-		s.purpose = backend.Ordinary
-	} else if s.purpose != backend.Waking {
-		s.purpose = backend.Waking
-		s.wakeUp() // The backends learn of it from the next reading.
+	f.alive.succeeded(f.ctx, f.readerFor(t.caller.Namespace, interest{}), t, result.Active)
+	if result.Active || !f.alive.mayStop() {
+		f.purpose = backend.Ordinary
+	} else if f.purpose != backend.Waking {
+		f.purpose = backend.Waking
+		f.wakeUp() // The backends learn of it from the next reading.
 	}
 	return nil
 }
 
-func (s *stream) failed() error {
-	s.wasActive = false
-	push, next := s.alive.failed(s.ctx, s.readerFor(s.trigger.caller.Namespace, interest{waiter: s.waiter}), s.trigger)
+func (f *follower) failed() error {
+	f.wasActive = false
+	push, next := f.alive.failed(f.ctx, f.readerFor(f.trigger.caller.Namespace, interest{waiter: f.waiter}), f.trigger)
 	// Some faults end with no event: a limit has room again, or a CRD has moved to another version.
-	if s.trigger.problem == nil {
-		s.pause = max(s.config.Freshness.Failure, min(2*s.pause, longestRetry))
-		next = min(cmp.Or(next, s.pause), s.pause)
+	if f.trigger.problem == nil {
+		f.pause = max(f.config.Freshness.Failure, min(2*f.pause, longestRetry))
+		next = min(cmp.Or(next, f.pause), f.pause)
 	}
 	if next > 0 {
-		s.timer.Reset(next)
+		f.timer.Reset(next)
 	}
 	if push {
-		return s.activated()
+		return f.activated()
 	}
 	return nil
 }

@@ -90,7 +90,7 @@ func (l *Live) open(ctx context.Context, asker backend.Asker, request tableReque
 	return opened{store: watched}, err
 }
 
-func (l *Live) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (Usage, error) {
+func (l *Live) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (*Usage, error) {
 	return metricsapi.PodSamples(ctx, l.metrics, asker, namespace, pods, parseSamples)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -18,27 +17,23 @@ import (
 // maxSampled bounds the pods and containers of one answer. Kubernetes supports 450,000 of the two together.
 const maxSampled = 500_000
 
+// maxNamespaces bounds those of one answer. Kubernetes supports 10,000.
+const maxNamespaces = 50_000
+
 var errMalformed = errors.New("the answer is not a well-formed PodMetricsList")
 
 // sampleDecoder reads the items of a PodMetricsList straight into samples. The
 // generated protobuf decoder makes two maps a container, which at 150,000 pods were half
 // of all that farscale allocated. The numbers are those of k8s.io/metrics' fields.
 type sampleDecoder struct {
-	*usageBuilder
+	usageBuilder
 	malformed bool
 	sampled   int
-	// current holds one pod's containers. Most pods have the names of the one before.
-	current []Container
 }
 
-// usageBuilders spares each refresh the garbage of growing its buffers.
-var usageBuilders = sync.Pool{New: func() any { return &usageBuilder{} }}
-
-// parseSamples reads a PodMetricsList, in protobuf or JSON, as it arrives.
-func parseSamples(body io.Reader) (map[string]Usage, error) {
-	d := &sampleDecoder{usageBuilder: usageBuilders.Get().(*usageBuilder)} //nolint:forcetypeassert // The pool holds nothing else.
-	defer usageBuilders.Put(d.usageBuilder)
-	defer d.reset()
+// parseSamples reads a PodMetricsList, in protobuf or JSON, as it arrives. It shares memory with last, which may be nil.
+func parseSamples(body io.Reader, last map[string]*Usage) (map[string]*Usage, error) {
+	d := &sampleDecoder{usageBuilder: usageBuilder{last: last}}
 	head, err := wire.Each(body, d.pod, d.podInJSON)
 	if err != nil || head.Kind != "PodMetricsList" {
 		return nil, cmp.Or(err, errMalformed)
@@ -47,7 +42,7 @@ func parseSamples(body io.Reader) (map[string]Usage, error) {
 }
 
 func (d *sampleDecoder) err() error {
-	if d.malformed || d.sampled > maxSampled {
+	if d.malformed || d.sampled > maxSampled || len(d.namespaces) > maxNamespaces {
 		return errMalformed
 	}
 	return nil
@@ -73,34 +68,29 @@ func (d *sampleDecoder) podInJSON(text []byte) error {
 
 func (d *sampleDecoder) pod(message []byte) error {
 	d.sampled++
-	d.current = d.current[:0]
-	var sample PodSample
-	var namespace, name []byte
+	metadata := d.bytesAt(message, 1)
+	u := d.in(d.bytesAt(metadata, 3))
+	var at time.Time
+	var window time.Duration
 	d.each(message, func(f field) {
 		switch f.number {
-		case 1:
-			metadata := d.bytes(f)
-			name, namespace = d.bytesAt(metadata, 1), d.bytesAt(metadata, 3)
 		case 2:
-			if timestamp := d.bytes(f); len(timestamp) > 0 {
-				sample.At = time.Unix(d.integerAt(timestamp, 1), 0)
-			}
+			at = time.Unix(d.integerAt(d.bytes(f), 1), 0)
 		case 3:
-			sample.Window = time.Duration(d.integerAt(d.bytes(f), 1))
+			window = time.Duration(d.integerAt(d.bytes(f), 1))
 		case 4:
-			d.container(d.bytes(f))
+			d.container(u, d.bytes(f))
 		}
 	})
-	sample.Containers = d.current
-	d.put(namespace, name, sample)
+	u.addPod(d.bytesAt(metadata, 1), at, window)
 	return d.err()
 }
 
-func (d *sampleDecoder) container(message []byte) {
+func (d *sampleDecoder) container(u *usageInProgress, message []byte) {
 	if d.sampled++; d.sampled > maxSampled {
 		return
 	}
-	c := Container{Amounts: Amounts{-1, -1}}
+	amounts := Amounts{-1, -1}
 	var name []byte
 	d.each(message, func(f field) {
 		switch f.number {
@@ -109,18 +99,13 @@ func (d *sampleDecoder) container(message []byte) {
 		case 2:
 			switch usage := d.bytes(f); string(d.bytesAt(usage, 1)) {
 			case "cpu":
-				c.CPU = d.quantity(d.bytesAt(usage, 2))
+				amounts.CPU = d.quantity(d.bytesAt(usage, 2))
 			case "memory":
-				c.Memory = d.quantity(d.bytesAt(usage, 2))
+				amounts.Memory = d.quantity(d.bytesAt(usage, 2))
 			}
 		}
 	})
-	if before := d.current[len(d.current):cap(d.current)]; len(before) > 0 && before[0].Name == string(name) {
-		c.Name = before[0].Name
-	} else {
-		c.Name = string(name)
-	}
-	d.current = append(d.current, c)
+	u.addContainer(name, amounts)
 }
 
 func (d *sampleDecoder) quantity(message []byte) float64 {

@@ -37,11 +37,11 @@ func (s samplesByNamespace) add(pod *metricsv1beta1.PodMetrics) {
 }
 
 // randomSamples returns a list as Kubernetes encodes it, and the samples in it.
-func randomSamples(tb testing.TB, seed uint64) ([]byte, samplesByNamespace) {
+func randomSamples(tb testing.TB, seed, mostPods uint64) ([]byte, samplesByNamespace) {
 	tb.Helper()
 	random := rand.New(rand.NewPCG(seed, 0))
 	list, want := &metricsv1beta1.PodMetricsList{TypeMeta: metav1.TypeMeta{Kind: "PodMetricsList"}}, samplesByNamespace{}
-	for range random.IntN(12) {
+	for range min(random.Uint64N(12), mostPods) {
 		pod := metricsv1beta1.PodMetrics{
 			ObjectMeta: metav1.ObjectMeta{Namespace: fmt.Sprint("ns", random.IntN(3)), Name: fmt.Sprint("pod", random.IntN(9)), Labels: map[string]string{"cpu": "1"}},
 			Window:     metav1.Duration{Duration: time.Duration(random.Int64N(int64(time.Minute)))},
@@ -69,32 +69,47 @@ func randomSamples(tb testing.TB, seed uint64) ([]byte, samplesByNamespace) {
 }
 
 func decodeSamples(body []byte) (samplesByNamespace, error) {
-	namespaces, err := parseSamples(bytes.NewReader(body))
+	namespaces, err := parseSamples(bytes.NewReader(body), nil)
 	if err != nil {
 		return nil, err
 	}
+	return unpacked(namespaces), nil
+}
+
+func unpacked(namespaces map[string]*Usage) samplesByNamespace {
 	samples := samplesByNamespace{}
 	for namespace, usage := range namespaces {
-		samples[namespace] = map[string]PodSample{}
-		for name := range usage.byName() {
-			samples[namespace][name], _ = usage.Of(name)
-		}
+		samples[namespace] = usage.byName()
 	}
-	return samples, nil
+	return samples
 }
 
 var sameSamples = cmp.Options{cmpopts.EquateEmpty(), cmpopts.EquateApprox(1e-12, 0)}
 
 func TestSampleDecoderReadsWhatKubernetesWrites(t *testing.T) {
 	for seed := range uint64(300) {
-		body, want := randomSamples(t, seed)
+		body, want := randomSamples(t, seed, 12)
 		if got, err := decodeSamples(body); err != nil || !cmp.Equal(got, want, sameSamples) {
 			t.Fatalf("seed %d: %v\n%s", seed, err, cmp.Diff(want, got, sameSamples))
 		}
 	}
 }
 
-func TestAnAnswerTakesNoAllocationForEachPod(t *testing.T) {
+func TestAnAnswerNeverChangesTheOneThatItSharesMemoryWith(t *testing.T) {
+	var last map[string]*Usage
+	var wantOfLast samplesByNamespace
+	for step := range uint64(900) {
+		// Each list comes twice, and then with only some of its pods.
+		body, want := randomSamples(t, step/3, 12-step%3/2*(step%12))
+		got, err := parseSamples(bytes.NewReader(body), last)
+		if err != nil || !cmp.Equal(unpacked(got), want, sameSamples) || !cmp.Equal(unpacked(last), wantOfLast, sameSamples) {
+			t.Fatalf("step %d: %v\n%s", step, err, cmp.Diff(want, unpacked(got), sameSamples)+cmp.Diff(wantOfLast, unpacked(last), sameSamples))
+		}
+		last, wantOfLast = got, want
+	}
+}
+
+func TestAnAnswerWithNothingNewTakesNoMemoryForItsPods(t *testing.T) {
 	list := &metricsv1beta1.PodMetricsList{TypeMeta: metav1.TypeMeta{Kind: "PodMetricsList"}}
 	usage := corev1.ResourceList{"cpu": resource.MustParse("1234567n"), "memory": resource.MustParse("54321Ki")}
 	for i := range 3000 {
@@ -107,11 +122,12 @@ func TestAnAnswerTakesNoAllocationForEachPod(t *testing.T) {
 	if err := protobuf.NewSerializer(nil, nil).Encode(list, &body); err != nil {
 		t.Fatal(err)
 	}
-	var got map[string]Usage
-	if count := testing.AllocsPerRun(5, func() { got, _ = parseSamples(bytes.NewReader(body.Bytes())) }); count > 200 || got["shop"].Len() != 3000 {
-		t.Errorf("%v allocations for %d pods", count, got["shop"].Len())
+	got, err := parseSamples(bytes.NewReader(body.Bytes()), nil)
+	if err != nil || got["shop"].Len() != 3000 {
+		t.Fatalf("got %d samples, and %v", got["shop"].Len(), err)
 	}
-	if _, found := got["shop"].Of("web-3000"); found {
+	costtest.Within(t, 20_000, func() { got, _ = parseSamples(bytes.NewReader(body.Bytes()), got) })
+	if _, found := got["shop"].Of("web-3000", nil); found {
 		t.Error("a pod that is not in the answer has a sample")
 	}
 }
@@ -120,7 +136,7 @@ func FuzzSampleDecoder(f *testing.F) {
 	f.Add(uint64(1), uint16(200), uint16(0), byte(0))
 	f.Add(uint64(2), uint16(9999), uint16(40), byte(0x80))
 	f.Fuzz(func(t *testing.T, seed uint64, cut, at uint16, flip byte) {
-		body, want := randomSamples(t, seed)
+		body, want := randomSamples(t, seed, 12)
 		if got, err := decodeSamples(body[:min(int(cut), len(body))]); err == nil && len(got) > 0 && !cmp.Equal(got, want, sameSamples) {
 			t.Errorf("an answer cut at %d reads as part of the list", cut)
 		}
@@ -146,7 +162,7 @@ func TestSamplesInJSON(t *testing.T) {
 }
 
 func FuzzPodSamples(f *testing.F) {
-	body, _ := randomSamples(f, 1)
+	body, _ := randomSamples(f, 1, 12)
 	f.Add(body)
 	f.Add([]byte(hangingSample))
 	f.Fuzz(func(t *testing.T, body []byte) {

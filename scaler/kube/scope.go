@@ -176,10 +176,10 @@ func (s *Scope) open(ctx context.Context, asker backend.Asker, request tableRequ
 	return found, err
 }
 
-func (s *Scope) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (Usage, error) {
+func (s *Scope) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (*Usage, error) {
 	// The metrics API answers for a whole namespace, and any granted object may own pods.
 	if err := s.require(namespace, "pod metrics", len(s.grant.Objects) > 0); err != nil {
-		return Usage{}, err
+		return nil, err
 	}
 	return s.view.podSamples(ctx, asker, namespace, pods)
 }

@@ -25,7 +25,7 @@ type Simulated struct {
 	mu      sync.Mutex
 	objects map[schema.GroupKind]map[types.NamespacedName]metav1.Object
 	stores  map[schema.GroupKind]map[store.ShapeKey]store.Any
-	usage   Usage
+	usage   *Usage
 	values  []MetricSample
 	failure error
 }
@@ -71,7 +71,7 @@ func (s *Simulated) Remove(kind schema.GroupKind, object metav1.Object) {
 func (s *Simulated) Serve(usage map[string]PodSample, values []MetricSample, failure error) {
 	var b usageBuilder
 	for name, sample := range usage {
-		b.put(nil, []byte(name), sample)
+		b.put("", name, sample)
 	}
 	s.mu.Lock()
 	s.usage, s.values, s.failure = b.build()[""], values, failure
@@ -107,7 +107,7 @@ func (s *Simulated) open(_ context.Context, _ backend.Asker, request tableReques
 	return opened{store: records}, nil
 }
 
-func (s *Simulated) podSamples(_ context.Context, asker backend.Asker, _ string, _ metricsapi.PodCounts) (Usage, error) {
+func (s *Simulated) podSamples(_ context.Context, asker backend.Asker, _ string, _ metricsapi.PodCounts) (*Usage, error) {
 	s.refreshed.Add(struct{}{}, asker.Waiter)
 	s.mu.Lock()
 	defer s.mu.Unlock()

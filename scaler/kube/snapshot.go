@@ -20,7 +20,7 @@ type Snapshot struct {
 	mu sync.Mutex
 	// samples are those of sampled, the last manifests that were asked for any.
 	sampled *offline.Manifests
-	samples map[string]Usage
+	samples map[string]*Usage
 }
 
 // NewSnapshot returns the view of objects, which it takes over.
@@ -67,7 +67,7 @@ func (s *Snapshot) open(_ context.Context, asker backend.Asker, request tableReq
 	return found, err
 }
 
-func (s *Snapshot) podSamples(_ context.Context, asker backend.Asker, namespace string, _ metricsapi.PodCounts) (Usage, error) {
+func (s *Snapshot) podSamples(_ context.Context, asker backend.Asker, namespace string, _ metricsapi.PodCounts) (*Usage, error) {
 	manifests, err := s.current.Get(asker.Waiter)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -133,7 +133,7 @@ func (k *tracedKind) note(object *Meta) {
 	})
 }
 
-func (t *Trace) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (Usage, error) {
+func (t *Trace) podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (*Usage, error) {
 	samples, err := t.View.podSamples(ctx, asker, namespace, pods)
 	t.note(err, func() { t.touched.PodSamples[namespace] = samples.byName() })
 	return samples, err

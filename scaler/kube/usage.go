@@ -1,129 +1,196 @@
 package kube
 
 import (
-	"cmp"
-	"slices"
-	"strings"
+	"hash/maphash"
 	"time"
 
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 )
 
-// Usage holds the samples of one namespace's pods. The zero value has none.
+// Usage holds the samples of one namespace's pods. Nil has none.
 //
-// A whole answer takes three allocations. With a map, each of 150,000 pods would
-// take two more at every refresh, for the collector to mark and then to free.
+// It keeps them in columns with no pointers. In a map, 150,000 samples take twice
+// the memory, and the collector has to mark them all, and to free them at every refresh.
 type Usage struct {
-	// pods are sorted by name, and point into the other two.
-	pods       []packedSample
-	names      string
-	containers []Container
+	// These have an element for each sample. An end is where its part of a longer column ends.
+	nameEnds, containerEnds column[uint32]
+	periods                 column[period]
+
+	names column[byte]
+	// These have an element for each container. A number is an index of containerNames.
+	amounts        column[Amounts]
+	numbers        column[uint32]
+	containerNames []string
+
+	// index is a hash table by pod name. A slot holds a sample's index plus one, or 0.
+	index []uint32
 }
 
-type packedSample struct {
-	seconds          int64
-	window           time.Duration
-	nanoseconds      int32
-	namespace        uint32
-	name, containers span
+// period is when a sample was taken.
+type period struct {
+	unixNano int64
+	window   time.Duration
 }
 
-// span is a part of a slice. Limits on an answer keep that well within 32 bits.
-type span struct{ from, to uint32 }
+// Len returns the number of samples.
+func (u *Usage) Len() int {
+	if u == nil {
+		return 0
+	}
+	return len(u.periods.items)
+}
 
-func spanOf(from, to int) span { return span{uint32(from), uint32(to)} } //nolint:gosec // See span.
-
-// Len returns the number of pods that have a sample.
-func (u Usage) Len() int { return len(u.pods) }
-
-// Of returns a pod's sample, if it has one.
-func (u Usage) Of(pod string) (PodSample, bool) {
-	at, found := slices.BinarySearchFunc(u.pods, pod, func(s packedSample, pod string) int { return strings.Compare(u.nameOf(s), pod) })
-	if !found {
+// Of returns a pod's newest sample, if it has one. Its Containers overwrite buffer, which may be nil.
+func (u *Usage) Of(pod string, buffer []Container) (PodSample, bool) {
+	if u.Len() == 0 {
 		return PodSample{}, false
 	}
-	return u.unpack(u.pods[at]), true
+	slot := *u.slotOf(pod)
+	if slot == 0 {
+		return PodSample{}, false
+	}
+	taken := u.periods.items[slot-1]
+	sample := PodSample{Window: taken.window, Containers: buffer[:0]}
+	if taken.unixNano != 0 {
+		sample.At = time.Unix(0, taken.unixNano)
+	}
+	for i, end := bounds(u.containerEnds.items, slot-1); i < end; i++ {
+		sample.Containers = append(sample.Containers, Container{u.containerNames[u.numbers.items[i]], u.amounts.items[i]})
+	}
+	return sample, true
 }
 
-func (u Usage) nameOf(s packedSample) string { return u.names[s.name.from:s.name.to] }
-
-func (u Usage) unpack(s packedSample) PodSample {
-	return PodSample{time.Unix(s.seconds, int64(s.nanoseconds)), s.window, slices.Clip(u.containers[s.containers.from:s.containers.to])}
+func bounds(ends []uint32, sample uint32) (from, to uint32) {
+	if sample > 0 {
+		from = ends[sample-1]
+	}
+	return from, ends[sample]
 }
 
-func (u Usage) byName() map[string]PodSample {
-	samples := make(map[string]PodSample, len(u.pods))
-	for _, s := range u.pods {
-		samples[u.nameOf(s)] = u.unpack(s)
+func (u *Usage) nameOf(sample uint32) []byte {
+	from, to := bounds(u.nameEnds.items, sample)
+	return u.names.items[from:to]
+}
+
+var podNameSeed = maphash.MakeSeed()
+
+// slotOf returns a pod's slot in the index, or the empty one where it belongs.
+func (u *Usage) slotOf(pod string) *uint32 {
+	for at := maphash.String(podNameSeed, pod); ; at++ {
+		if slot := &u.index[at%uint64(len(u.index))]; *slot == 0 || string(u.nameOf(*slot-1)) == pod {
+			return slot
+		}
+	}
+}
+
+func (u *Usage) byName() map[string]PodSample {
+	samples := make(map[string]PodSample, u.Len())
+	for i := range count(u.Len()) {
+		name := string(u.nameOf(i))
+		samples[name], _ = u.Of(name, nil)
 	}
 	return samples
 }
 
-// usageBuilder collects samples in any order. The zero value is empty.
+// count narrows a length, which the limits on an answer keep well within 32 bits.
+func count(length int) uint32 { return uint32(length) } //nolint:gosec // See above.
+
+// usageBuilder collects the samples of any namespaces.
 type usageBuilder struct {
-	pods       []packedSample
-	names      []byte
-	containers []Container
-	namespaces map[string]uint32
+	// last may hold the answer before. Most reads come before metrics-server has anything new.
+	last       map[string]*Usage
+	namespaces map[string]*usageInProgress
 }
 
-// reset empties the builder, and keeps its buffers.
-func (b *usageBuilder) reset() {
-	*b = usageBuilder{pods: b.pods[:0], names: b.names[:0], containers: b.containers[:0]}
+type usageInProgress struct {
+	*Usage
+	numberOf map[string]uint32
 }
 
-// put copies a sample.
-func (b *usageBuilder) put(namespace, name []byte, sample PodSample) {
-	number, known := b.namespaces[string(namespace)]
-	if !known {
-		if b.namespaces == nil {
-			b.namespaces = map[string]uint32{}
-		}
-		number = uint32(len(b.namespaces)) //nolint:gosec // See span.
-		b.namespaces[string(namespace)] = number
+func (b *usageBuilder) in(namespace []byte) *usageInProgress {
+	if u := b.namespaces[string(namespace)]; u != nil {
+		return u
 	}
-	b.pods = append(b.pods, packedSample{
-		seconds: sample.At.Unix(), nanoseconds: int32(sample.At.Nanosecond()), window: sample.Window, namespace: number, //nolint:gosec // It is under a billion.
-		name:       spanOf(len(b.names), len(b.names)+len(name)),
-		containers: spanOf(len(b.containers), len(b.containers)+len(sample.Containers)),
-	})
-	b.names, b.containers = append(b.names, name...), append(b.containers, sample.Containers...)
+	u := &usageInProgress{Usage: &Usage{}, numberOf: map[string]uint32{}}
+	if last := b.last[string(namespace)]; last != nil {
+		u.nameEnds, u.containerEnds, u.periods = last.nameEnds.again(), last.containerEnds.again(), last.periods.again()
+		u.names, u.amounts, u.numbers = last.names.again(), last.amounts.again(), last.numbers.again()
+	}
+	if b.namespaces == nil {
+		b.namespaces = map[string]*usageInProgress{}
+	}
+	b.namespaces[string(namespace)] = u
+	return u
+}
+
+// addContainer adds to the sample that addPod will end.
+func (u *usageInProgress) addContainer(name []byte, amounts Amounts) {
+	number, known := u.numberOf[string(name)]
+	if !known {
+		number, u.containerNames = count(len(u.containerNames)), append(u.containerNames, string(name))
+		u.numberOf[u.containerNames[number]] = number
+	}
+	u.numbers.add(number)
+	u.amounts.add(amounts)
+}
+
+func (u *usageInProgress) addPod(name []byte, at time.Time, window time.Duration) {
+	taken := period{window: window}
+	if epoch := time.Unix(0, 0); at.After(epoch) {
+		taken.unixNano = int64(at.Sub(epoch)) // Unlike UnixNano, this never overflows.
+	}
+	u.periods.add(taken)
+	u.names.add(name...)
+	u.nameEnds.add(count(len(u.names.items)))
+	u.containerEnds.add(count(len(u.amounts.items)))
+}
+
+func (b *usageBuilder) put(namespace, name string, sample PodSample) {
+	u := b.in([]byte(namespace))
+	for _, c := range sample.Containers {
+		u.addContainer([]byte(c.Name), c.Amounts)
+	}
+	u.addPod([]byte(name), sample.At, sample.Window)
 }
 
 func (b *usageBuilder) add(metrics *metricsv1beta1.PodMetrics) {
-	sample := PodSample{At: metrics.Timestamp.Time, Window: metrics.Window.Duration, Containers: make([]Container, len(metrics.Containers))}
-	for i, container := range metrics.Containers {
-		sample.Containers[i] = Container{intern(container.Name), amountsOf(container.Usage, nil)}
+	sample := PodSample{At: metrics.Timestamp.Time, Window: metrics.Window.Duration}
+	for _, container := range metrics.Containers {
+		sample.Containers = append(sample.Containers, Container{container.Name, amountsOf(container.Usage, nil)})
 	}
-	b.put([]byte(metrics.Namespace), []byte(metrics.Name), sample)
+	b.put(metrics.Namespace, metrics.Name, sample)
 }
 
-// build returns each namespace's usage, with the newest sample of each pod, or else its last.
-func (b *usageBuilder) build() map[string]Usage {
-	all := Usage{slices.Clone(b.pods), string(b.names), slices.Clone(b.containers)}
-	byPod := func(x, y packedSample) int {
-		return cmp.Or(cmp.Compare(x.namespace, y.namespace), strings.Compare(all.nameOf(x), all.nameOf(y)))
-	}
-	slices.SortFunc(all.pods, func(x, y packedSample) int {
-		if order := byPod(x, y); order != 0 {
-			return order
+func (b *usageBuilder) build() map[string]*Usage {
+	all := make(map[string]*Usage, len(b.namespaces))
+	for namespace, u := range b.namespaces {
+		all[namespace] = u.Usage
+		u.nameEnds.trim()
+		u.containerEnds.trim()
+		u.periods.trim()
+		u.names.trim()
+		u.amounts.trim()
+		u.numbers.trim()
+		if last := b.last[namespace]; last.Len() == u.Len() && u.names.borrowed && u.nameEnds.borrowed && u.periods.borrowed {
+			u.index = last.index
+		} else {
+			u.makeIndex()
 		}
-		return cmp.Or(cmp.Compare(y.seconds, x.seconds), cmp.Compare(y.nanoseconds, x.nanoseconds), cmp.Compare(y.name.from, x.name.from))
-	})
-	all.pods = slices.CompactFunc(all.pods, func(x, y packedSample) bool { return byPod(x, y) == 0 })
-
-	start := func(number uint32) int {
-		at, _ := slices.BinarySearchFunc(all.pods, number, func(s packedSample, number uint32) int { return cmp.Compare(s.namespace, number) })
-		return at
 	}
-	usage := make(map[string]Usage, len(b.namespaces))
-	for namespace, number := range b.namespaces {
-		usage[namespace] = Usage{all.pods[start(number):start(number+1)], all.names, all.containers}
-	}
-	return usage
+	return all
 }
 
-func usageOf(pods []metricsv1beta1.PodMetrics) map[string]Usage {
+// makeIndex points each name to its newest sample, or among equals to the last.
+func (u *Usage) makeIndex() {
+	u.index = make([]uint32, 2*u.Len())
+	for i := range count(u.Len()) {
+		if slot := u.slotOf(string(u.nameOf(i))); *slot == 0 || u.periods.items[i].unixNano >= u.periods.items[*slot-1].unixNano {
+			*slot = i + 1
+		}
+	}
+}
+
+func usageOf(pods []metricsv1beta1.PodMetrics) map[string]*Usage {
 	var b usageBuilder
 	for i := range pods {
 		b.add(&pods[i])

@@ -29,7 +29,7 @@ type View interface {
 
 	kind(ctx context.Context, asker backend.Asker, name kinds.Name, optional bool) (kinds.Kind, error)
 	open(ctx context.Context, asker backend.Asker, request tableRequest) (opened, error)
-	podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (Usage, error)
+	podSamples(ctx context.Context, asker backend.Asker, namespace string, pods metricsapi.PodCounts) (*Usage, error)
 	customMetric(ctx context.Context, asker backend.Asker, query MetricQuery) ([]MetricSample, error)
 }
 
@@ -91,7 +91,7 @@ func (r Reader) resolve(ctx context.Context, name kinds.Name, optional bool) (Ki
 }
 
 // Usage returns a namespace's latest samples, however old.
-func (r Reader) Usage(ctx context.Context, namespace string, pods Table[*Pod]) (Usage, error) {
+func (r Reader) Usage(ctx context.Context, namespace string, pods Table[*Pod]) (*Usage, error) {
 	return r.podSamples(ctx, r.Asker, namespace, pods.store)
 }
 

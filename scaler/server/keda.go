@@ -54,11 +54,11 @@ func (s *externalScaler) GetMetrics(ctx context.Context, request *pb.GetMetricsR
 }
 
 func (s *externalScaler) IsActive(ctx context.Context, ref *pb.ScaledObjectRef) (*pb.IsActiveResponse, error) {
-	result, err := s.engine.Read(ctx, callerOf(ref))
+	active, err := s.engine.Active(ctx, callerOf(ref))
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	return &pb.IsActiveResponse{Result: result.Active}, nil
+	return &pb.IsActiveResponse{Result: active}, nil
 }
 
 // StreamIsActive never sends false, on which KEDA before 2.18 scales to zero at

@@ -63,9 +63,10 @@ func (t *trigger) readUsage(ctx context.Context, request *source.Request, g *gro
 		l.band = max(memoryBand, target.ToleranceOf(g.scaledBy.Advanced.HPA.Behavior).Up)
 	}
 	var sum tally
+	containers := make([]kube.Container, 0, 8)
 	oldest, earliestWindow, overdue := now, now, ""
 	for _, pod := range g.pods {
-		sample, sampled := samples.Of(pod.Name)
+		sample, sampled := samples.Of(pod.Name, containers)
 		reason := t.unmeasured(pod.Pod, sample, sampled, now)
 		var usage, requests float64
 		if reason == "" {

@@ -16,8 +16,8 @@ import (
 // Samples are those of one namespace's pods.
 type Samples interface{ Len() int }
 
-// Parser reads a PodMetricsList, in protobuf or JSON, into samples by namespace.
-type Parser[S Samples] func(body io.Reader) (map[string]S, error)
+// Parser reads a PodMetricsList, in protobuf or JSON, into samples by namespace. last is the answer before, or nil.
+type Parser[S Samples] func(body io.Reader, last map[string]S) (map[string]S, error)
 
 // PodCounts says how many pods there are, which decides the cheaper way to read their samples.
 type PodCounts interface {
@@ -64,8 +64,8 @@ func getPodSamples[S Samples](ctx context.Context, c *Client, asker backend.Aske
 		from, read.Size = namespace, sizeOfPodSamples[S]
 	}
 	read.Key, read.Lane, read.Queue = from, from, c.podsQueue
-	read.Fetch = func(ctx context.Context) (map[string]S, error) {
-		return fetchPodSamples(ctx, c, from, parse)
+	read.Update = func(ctx context.Context, last map[string]S) (map[string]S, error) {
+		return fetchPodSamples(ctx, c, from, parse, last)
 	}
 	answer, err := backend.Get(ctx, c.reads, asker, read)
 	if wide && errors.Is(err, errLargeAnswer) {
@@ -81,13 +81,13 @@ func sizeOfPodSamples[S Samples](namespaces map[string]S) (bytes int) {
 	return bytes
 }
 
-func fetchPodSamples[S Samples](ctx context.Context, c *Client, namespace string, parse Parser[S]) (map[string]S, error) {
+func fetchPodSamples[S Samples](ctx context.Context, c *Client, namespace string, parse Parser[S], last map[string]S) (map[string]S, error) {
 	api := metricsv1beta1.SchemeGroupVersion
 	request := c.rest.Get().AbsPath("/apis", api.Group, api.Version).Namespace(namespace).Resource("pods").
 		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON)
 	var samples map[string]S
 	err := c.read(ctx, request, func(body io.Reader) (err error) {
-		samples, err = parse(body)
+		samples, err = parse(body, last)
 		return err
 	})
 	if err != nil {

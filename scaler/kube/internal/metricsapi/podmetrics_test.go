@@ -108,7 +108,7 @@ type podNames map[string]bool
 
 func (n podNames) Len() int { return len(n) }
 
-func parseNames(body io.Reader) (map[string]podNames, error) {
+func parseNames(body io.Reader, _ map[string]podNames) (map[string]podNames, error) {
 	var list metav1.PartialObjectMetadataList
 	err := json.NewDecoder(body).Decode(&list)
 	names := map[string]podNames{}
