@@ -53,9 +53,9 @@ linters:
             list-mode: lax
             deny: [{pkg: github.com/farscale/farscale, desc: imports run downward; see the order in .golangci.yml}]
           files: ["**/scaler/{fault,wake,internal/fields,internal/labeltemplate,internal/quantity,internal/yamljson,internal/render,scaleproxy/v1alpha1}/**", "!$test"]
-        budget-and-stack:
+        budget-and-memory:
           <<: *layer
-          files: ["**/scaler/internal/{budget,stack}/**", "!$test"]
+          files: ["**/scaler/internal/{budget,memory}/**", "!$test"]
           allow: [&fault github.com/farscale/farscale/scaler/fault$]
         manifest:
           <<: *layer
@@ -115,6 +115,7 @@ linters:
           files: ["**/scaler/kube/**", "!$test"]
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend,
+            &memory github.com/farscale/farscale/scaler/internal/memory$,
             github.com/farscale/farscale/scaler/kube/internal/,
           ]
         target-and-route:
@@ -157,7 +158,7 @@ linters:
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
             *route, *autoscaler, *source, *clients,
-            &stack github.com/farscale/farscale/scaler/internal/stack$,
+            *memory,
             &sources github.com/farscale/farscale/scaler/source/,
           ]
         diagnose-migrate-snapshot-scaleproxy:
@@ -175,7 +176,7 @@ linters:
           files: ["**/scaler/server/**", "!$test"]
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
-            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto, *stack,
+            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto, *memory,
             &diagnose github.com/farscale/farscale/scaler/diagnose$,
           ]
         cli:
@@ -183,7 +184,7 @@ linters:
           files: ["**/scaler/cli/**", "!$test"]
           allow: [
             *fault, *wake, *fields, *quantity, *yamljson, *render, *manifest, *kinds, *keda, *cpa, *config, *budget, *backend, *kube, *target,
-            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto, *diagnose,
+            *route, *autoscaler, *source, *clients, *sources, *engine, *v1alpha1, *proto, *memory, *diagnose,
             github.com/farscale/farscale/scaler/migrate$,
             github.com/farscale/farscale/scaler/snapshot$,
             github.com/farscale/farscale/scaler/scaleproxy$,

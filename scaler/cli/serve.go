@@ -11,6 +11,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/config"
+	"github.com/farscale/farscale/scaler/internal/memory"
 	"github.com/farscale/farscale/scaler/kube"
 	"github.com/farscale/farscale/scaler/server"
 )
@@ -56,7 +57,7 @@ func serve(ctx context.Context, in *inputs, options server.Options, log *slog.Lo
 	if err != nil {
 		return err
 	}
-	tuneCollector()
+	memory.Tune()
 	// client-go decodes watch events in its own goroutine. A panic there must end only that watch.
 	utilruntime.ReallyCrash = false
 	// Keep watches and reads running while the server shuts down gracefully.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/fault"
-	"github.com/farscale/farscale/scaler/internal/stack"
+	"github.com/farscale/farscale/scaler/internal/memory"
 	"github.com/farscale/farscale/scaler/source"
 	"github.com/farscale/farscale/scaler/wake"
 )
@@ -33,7 +33,7 @@ func (e *Engine) Follow(ctx context.Context, caller source.Caller, activated fun
 // FollowUntil is Follow that also ends when stop is closed. It spares each stream a context of its own.
 func (e *Engine) FollowUntil(ctx context.Context, stop <-chan struct{}, caller source.Caller, activated func() error) error {
 	f := &follower{Engine: e, ctx: ctx, activated: activated, ended: make(chan error, 1)}
-	if err := stack.Aside(func() error { return f.open(caller) }); err != nil {
+	if err := memory.Aside(func() error { return f.open(caller) }); err != nil {
 		return err
 	}
 	select {

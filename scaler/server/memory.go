@@ -5,7 +5,7 @@ import (
 	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/mem"
 
-	"github.com/farscale/farscale/scaler/internal/stack"
+	"github.com/farscale/farscale/scaler/internal/memory"
 )
 
 // gRPC's own pool has no size between 32 KiB and 1 MiB, so each call with a long trigger
@@ -22,5 +22,5 @@ func receiveAside(service any, stream grpc.ServerStream, _ *grpc.StreamServerInf
 type asideStream struct{ grpc.ServerStream }
 
 func (s asideStream) RecvMsg(message any) error {
-	return stack.Aside(func() error { return s.ServerStream.RecvMsg(message) })
+	return memory.Aside(func() error { return s.ServerStream.RecvMsg(message) })
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farscale/farscale/scaler/fault"
+	"github.com/farscale/farscale/scaler/internal/memory"
 	"github.com/farscale/farscale/scaler/kube/internal/wire"
 )
 
@@ -26,6 +27,9 @@ var errListSilent = errors.New("the list went silent")
 // list "at any version" may go back in time, and is not paged.
 func (w *watcher) list(ctx context.Context) (version string, err error) {
 	defer fault.Recover(&err)
+	if w.store.Size() > largestPage {
+		defer memory.Tighten()() // The old indexes stay beside the new, amid much garbage from decoding.
+	}
 	started := time.Now()
 	err = w.store.Replace(func(add func(metav1.Object)) error {
 		for options := (metav1.ListOptions{Limit: firstPage}); ; {
