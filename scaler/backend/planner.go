@@ -53,9 +53,11 @@ type planner struct {
 	waking bool
 
 	// These describe the last fetch. took is the longest of the recent ones.
-	started         time.Time
-	took            time.Duration
-	failed, standby bool
+	started time.Time
+	took    time.Duration
+	failed  bool
+	// standby says that the wait since then is longer than it would be for KEDA.
+	standby bool
 	// The next fetch starts between these two. forPoll says that it is timed for a poll.
 	earliest, due time.Time
 	forPoll       bool
@@ -76,13 +78,11 @@ func (p *planner) asked(purpose Purpose) {
 	defer p.mu.Unlock()
 	p.called = time.Now()
 	changed := p.standby
-	if p.standby && !p.failed {
-		p.due = p.earliest
-		if !p.called.Before(p.due) {
+	if p.standby {
+		if p.due, p.standby = p.earliest, false; !p.called.Before(p.due) {
 			p.resumed.Store(wake.NewFirst(resumeWait))
 		}
 	}
-	p.standby = false
 	if p.minRefresh < p.refresh {
 		changed = changed || purpose == Waking && !p.waking
 		changed = purpose == Polling && p.syncs.polled(p.called) || changed
@@ -109,15 +109,13 @@ func (p *planner) fetching() (started time.Time, resumed *wake.First) {
 func (p *planner) fetched(expires time.Time, maxRetryAfter time.Duration, err error) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.failed, p.standby = err != nil, time.Since(p.called) > p.freshness.Idle
+	p.failed, p.standby = err != nil, time.Since(p.called) > p.freshness.Idle && !isSlowedDown(err)
 	p.pacer.refresh, p.pacer.maxRetryAfter = p.refresh, maxRetryAfter
 	if p.standby {
 		p.pacer.refresh = max(p.refresh, min(standbyRefreshes*p.refresh, p.maxAge/4*3))
 	}
-	if p.due = p.pacer.next(p.started, expires, err); p.failed {
-		return p.due
-	}
-	if p.forPoll && !p.standby {
+	p.due = p.pacer.next(p.started, expires, err)
+	if p.forPoll && !p.standby && !p.failed {
 		p.due = p.started.Add(p.refresh) // Without jitter, it is also in time for a caller that polls half as often.
 	}
 	p.took = max(time.Since(p.started), p.took/2)

@@ -221,3 +221,15 @@ func TestThePollAfterStandbyIsFreshUnlessTheBackendIsSlow(t *testing.T) {
 		})
 	}
 }
+
+func TestAStandbysFailureEndsWithTheFirstPollUnlessItBacksOff(t *testing.T) {
+	for want, failure := range map[fault.Class]error{"": fault.Invalid("wrong"), fault.Unavailable: backend.RetryAfter(fault.Down("busy"), time.Minute)} {
+		runEarly(t, func(r *rig) {
+			r.behave(0, failure)
+			_, _ = r.get(backend.Asker{Namespace: "a", Purpose: backend.Standby}, "key")
+			time.Sleep(20 * time.Second)
+			r.behave(0, nil)
+			r.expect("a", "key", want)
+		})
+	}
+}

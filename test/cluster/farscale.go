@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -42,6 +43,12 @@ func (f *Farscale) Address() string { return f.address.String() }
 // LocalAddress returns the host:port of plain gRPC.
 func (f *Farscale) LocalAddress() string { return cmp.Or(f.local, f.address).String() }
 
+// Metrics returns the page of its own metrics.
+func (f *Farscale) Metrics(ctx context.Context) (string, error) {
+	page, err := fetch(ctx, http.DefaultClient, http.MethodGet, f.HTTPURL+"/metrics")
+	return string(page), err
+}
+
 // Rewrite points a manifest's triggers at this server. Apply does it for the cluster's first.
 func (f *Farscale) Rewrite(manifest string) string {
 	return strings.ReplaceAll(manifest, InstalledAddress, f.Address())
@@ -70,12 +77,12 @@ func clusterAuthentication(name string) map[string]any {
 
 // StartFarscale builds farscale from this checkout, and runs `farscale serve`.
 func (c *Cluster) StartFarscale(ctx context.Context, options FarscaleOptions) (*Farscale, error) {
-	grpc, http := FreeAddress(), FreeAddress()
-	process, err := c.runFarscale(ctx, "farscale", http, options, "serve", "--listen="+grpc.String())
+	grpc, probes := FreeAddress(), FreeAddress()
+	process, err := c.runFarscale(ctx, "farscale", probes, options, "serve", "--listen="+grpc.String())
 	if err != nil {
 		return nil, err
 	}
-	farscale := &Farscale{Process: process, HTTPURL: http.URL(), address: grpc}
+	farscale := &Farscale{Process: process, HTTPURL: probes.URL(), address: grpc}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.farscale = cmp.Or(c.farscale, farscale)
@@ -119,24 +126,24 @@ func (c *Cluster) StartProxyController(ctx context.Context, options FarscaleOpti
 	if err := c.InstallCRDs(ctx, ScaleProxyCRDs); err != nil {
 		return nil, err
 	}
-	http := FreeAddress()
-	process, err := c.runFarscale(ctx, "proxy-controller", http, options, "proxy-controller")
+	probes := FreeAddress()
+	process, err := c.runFarscale(ctx, "proxy-controller", probes, options, "proxy-controller")
 	if err != nil {
 		return nil, err
 	}
-	return &ProxyController{Process: process, HTTPURL: http.URL()}, nil
+	return &ProxyController{Process: process, HTTPURL: probes.URL()}, nil
 }
 
 func (c *Cluster) farscaleBinary(ctx context.Context) (string, error) {
 	return once(c, "farscale binary", func() (string, error) { return programs.Path(ctx, "farscale") })
 }
 
-func (c *Cluster) runFarscale(ctx context.Context, name string, http Address, options FarscaleOptions, args ...string) (*Process, error) {
+func (c *Cluster) runFarscale(ctx context.Context, name string, probes Address, options FarscaleOptions, args ...string) (*Process, error) {
 	binary, err := c.farscaleBinary(ctx)
 	if err != nil {
 		return nil, err
 	}
-	args = append(args, "--http-listen="+http.String(), "--kubeconfig="+cmp.Or(options.Kubeconfig, c.Kubeconfig))
+	args = append(args, "--http-listen="+probes.String(), "--kubeconfig="+cmp.Or(options.Kubeconfig, c.Kubeconfig))
 	if options.Config != "" {
 		config, err := c.writeFile(name+"-*.yaml", options.Config)
 		if err != nil {
@@ -149,6 +156,6 @@ func (c *Cluster) runFarscale(ctx context.Context, name string, http Address, op
 		Name:    name,
 		Args:    append(args, options.Args...),
 		Env:     options.Env,
-		Ready:   HTTPReady(http.URL() + "/readyz"),
+		Ready:   HTTPReady(probes.URL() + "/readyz"),
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,16 +94,11 @@ func newScene(t *testing.T) *scene {
 
 func (s *scene) startFarscale(t *testing.T) {
 	t.Helper()
-	apiServer := strings.TrimPrefix(stack.Config.Host, "https://")
-	s.toAPIServer = cluster.NewProxy(t, apiServer)
 	s.toPrometheus = cluster.NewProxy(t, strings.TrimPrefix(s.prometheus.URL, "http://"))
 	s.service = cluster.NewProxy(t)
-
 	kubeconfig, err := stack.ServiceAccountKubeconfig(t.Context(), s.namespace, "farscale")
 	cluster.Must(t, err)
-	text, err := os.ReadFile(kubeconfig)
-	cluster.Must(t, err)
-	cluster.Must(t, os.WriteFile(kubeconfig, []byte(strings.ReplaceAll(string(text), apiServer, s.toAPIServer.Address())), 0o600))
+	s.toAPIServer, kubeconfig = throughProxy(t, kubeconfig)
 	for range 2 {
 		s.replicas = append(s.replicas, stack.NewFarscale(t, cluster.FarscaleOptions{
 			Config: fmt.Sprintf(sceneConfig, s.toPrometheus.Address()), Kubeconfig: kubeconfig, Args: []string{"--warm-up=1m", "--drain=2s"},
@@ -115,6 +111,24 @@ func (s *scene) startFarscale(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 	})
+}
+
+// throughProxy returns a proxy to the API server, and a copy of a kubeconfig that goes through it.
+func throughProxy(t *testing.T, kubeconfig string) (*cluster.Proxy, string) {
+	t.Helper()
+	apiServer := strings.TrimPrefix(stack.Config.Host, "https://")
+	proxy, copied := cluster.NewProxy(t, apiServer), filepath.Join(t.TempDir(), "kubeconfig")
+	text, err := os.ReadFile(kubeconfig)
+	cluster.Must(t, err)
+	cluster.Must(t, os.WriteFile(copied, []byte(strings.ReplaceAll(string(text), apiServer, proxy.Address())), 0o600))
+	return proxy, copied
+}
+
+func asJSON(t *testing.T, metadata map[string]string) string {
+	t.Helper()
+	encoded, err := json.Marshal(metadata)
+	cluster.Must(t, err)
+	return string(encoded)
 }
 
 // routeToReady does the work of the kubelet's probe and the endpoints controller.
@@ -140,12 +154,10 @@ func (s *scene) add(t *testing.T, name, keys string, right ...float64) *probe {
 	t.Helper()
 	metadata := map[string]string{"scalerAddress": s.service.Address()}
 	cluster.Must(t, yaml.Unmarshal([]byte("{"+keys+"}"), &metadata))
-	encoded, err := json.Marshal(metadata)
-	cluster.Must(t, err)
 	if _, err := stack.Get(t.Context(), s.namespace, "deployment/"+name); err != nil {
 		stack.Apply(t, s.namespace, fixture.Deployment{Name: name, Replicas: 1}.String())
 	}
-	stack.Apply(t, s.namespace, scaledObject(name, string(encoded)))
+	stack.Apply(t, s.namespace, scaledObject(name, asJSON(t, metadata)))
 
 	p := &probe{ref: &pb.ScaledObjectRef{Namespace: s.namespace, Name: name, ScalerMetadata: metadata}, right: right}
 	var clients []pb.ExternalScalerClient

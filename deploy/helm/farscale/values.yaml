@@ -83,6 +83,7 @@ resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 512Mi}
 # The longest that a new pod stays unready while it loads what the cluster's triggers need.
+# Unless it is 0, a pod that KEDA does not call also keeps that loaded.
 warmUpSeconds: 60
 # How long a stopping pod goes on serving, while endpoints are updated.
 drainSeconds: 5
