@@ -110,9 +110,9 @@ func (e *Engine) Read(ctx context.Context, caller source.Caller) (Result, error)
 	t := e.lookUp(caller)
 	result, err := e.observed(ctx, t, interest{purpose: backend.Polling})
 	if err != nil || !result.Active {
-		t.activeAt.Store(0)
+		t.activeUntil.Store(0)
 	} else {
-		t.activeAt.Store(int64(time.Since(e.born)) + 1)
+		t.activeUntil.Store(int64(time.Since(e.born) + sameEvaluation))
 	}
 	return result, err
 }
@@ -121,7 +121,7 @@ func (e *Engine) Read(ctx context.Context, caller source.Caller) (Result, error)
 // has just found the trigger active, it is not read again.
 func (e *Engine) Active(ctx context.Context, caller source.Caller) (bool, error) {
 	t := e.lookUp(caller)
-	if at := time.Duration(t.activeAt.Swap(0)); at != 0 && time.Since(e.born)-at < sameEvaluation {
+	if time.Since(e.born) < time.Duration(t.activeUntil.Swap(0)) {
 		return true, nil
 	}
 	result, err := e.observed(ctx, t, interest{purpose: backend.Polling})

@@ -34,8 +34,8 @@ type trigger struct {
 
 	// changed wakes the streams when a poll is the first to see a fault, or a change of activity.
 	changed wake.Topics[struct{}]
-	// activeAt is when, after the engine was made, the last poll found it active. It is 0 if that did not, or has been used.
-	activeAt atomic.Int64
+	// activeUntil is how long after the engine was made the last poll's reading can answer one IsActive.
+	activeUntil atomic.Int64
 	// logged is the state that the log last showed.
 	logged atomic.Pointer[state]
 

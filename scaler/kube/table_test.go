@@ -110,6 +110,17 @@ func TestMemoIsComputedOncePerChange(t *testing.T) {
 	}
 }
 
+func TestSiblingsShareOnlyWhatIsEqual(t *testing.T) {
+	first, same, resized := podOf(pod("a", "rs")), podOf(pod("b", "rs")), podOf(pod("c", "rs"))
+	resized.Containers[0].CPU++
+	want := resized.Containers[0]
+	share(same, first)
+	share(resized, first)
+	if &same.Containers[0] != &first.Containers[0] || resized.Containers[0] != want {
+		t.Errorf("beside %v, the pods have %v and %v", first.Containers, same.Containers, resized.Containers)
+	}
+}
+
 func BenchmarkHeapPerPod(b *testing.B) {
 	heap := func() uint64 {
 		var stats runtime.MemStats
