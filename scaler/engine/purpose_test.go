@@ -191,3 +191,25 @@ func TestAStandbyKeepsReadsForWhatKEDAWouldCall(t *testing.T) {
 		}
 	})
 }
+
+func TestATriggerThatKeepsLoadingLeavesTheOthersWarm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var readings, passes atomic.Int32
+		e := scriptedEngine(t, 2, func(_ context.Context, request *source.Request) (float64, error) {
+			if request.Caller.Name == "s0" {
+				passes.Add(1)
+				return 0, fault.Down("its backend %w", backend.ErrPending)
+			}
+			readings.Add(1)
+			return 1, nil
+		})
+		go e.StayWarm(t.Context())
+		time.Sleep(e.config.Freshness.Idle - time.Second)
+		if got := readings.Load(); got != roundsPerIdle {
+			t.Errorf("the other trigger was read %d times, want %d", got, roundsPerIdle)
+		}
+		if got, want := passes.Load(), int32(e.config.Freshness.Idle/e.config.Freshness.Failure); got != want {
+			t.Errorf("%d passes over the triggers, want %d", got, want)
+		}
+	})
+}

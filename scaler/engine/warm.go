@@ -24,7 +24,9 @@ const (
 // call. A metrics backend that is down delays it by one failed call, and no more.
 func (e *Engine) Warm(ctx context.Context) {
 	e.warming.Add(1)
-	e.warm(ctx, nil)
+	for ctx.Err() == nil && e.stillLoading(ctx, nil) {
+		pause(ctx, warmPause)
+	}
 }
 
 // StayWarm keeps what the cluster's triggers need from going idle, until ctx ends. KEDA
@@ -33,24 +35,24 @@ func (e *Engine) Warm(ctx context.Context) {
 func (e *Engine) StayWarm(ctx context.Context) {
 	edits := wake.NewWaiter()
 	defer edits.Reset()
-	for rounds := time.Tick(e.config.Freshness.Idle / roundsPerIdle); ctx.Err() == nil; {
-		e.warm(ctx, edits)
+	round := e.config.Freshness.Idle / roundsPerIdle
+	for nextRound := time.Now().Add(round); ctx.Err() == nil; {
+		// A round does not wait for the one before, or one trigger could leave all others cold.
+		if !time.Now().Before(nextRound) {
+			nextRound = time.Now().Add(round)
+			e.warming.Add(1)
+		}
+		edits.Reset()
+		loading := e.stillLoading(ctx, edits)
 		// The pause folds many edits into one pass over the triggers.
-		pause(ctx, min(e.config.Freshness.Failure, e.config.Freshness.Idle/roundsPerIdle))
+		if pause(ctx, min(e.config.Freshness.Failure, round)); loading {
+			continue
+		}
 		select {
 		case <-ctx.Done():
 		case <-edits.Woken():
-		case <-rounds:
-			e.warming.Add(1)
+		case <-time.After(time.Until(nextRound)):
 		}
-	}
-}
-
-// warm reads the triggers that are not yet warm in this round.
-func (e *Engine) warm(ctx context.Context, edits *wake.Waiter) {
-	defer fault.Recover(new(error)) // A replica that is cold is better than one that cannot run.
-	for ctx.Err() == nil && e.stillLoading(ctx, edits) {
-		pause(ctx, warmPause)
 	}
 }
 
@@ -61,13 +63,12 @@ func pause(ctx context.Context, period time.Duration) {
 	}
 }
 
+// stillLoading reads the triggers that are not yet warm in this round, and reports whether any is left.
 func (e *Engine) stillLoading(ctx context.Context, edits *wake.Waiter) bool {
+	defer fault.Recover(new(error)) // A replica that is cold is better than one that cannot run.
 	// The whole pass shares one wait. Past it, a reading only starts its fetches.
 	ctx, cancel := context.WithTimeout(ctx, e.config.Freshness.FirstRead)
 	defer cancel()
-	if edits != nil {
-		edits.Reset()
-	}
 	cluster := kube.Reader{View: e.view, Asker: backend.Asker{Waiter: edits}}
 	scaledObjects, err := cluster.ScaledObjects(ctx)
 	if err != nil {
