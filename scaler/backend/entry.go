@@ -22,6 +22,7 @@ type fetchFunc func(ctx context.Context, last any) (value any, bytes int, err er
 
 type schedule struct {
 	refresh, minRefresh, maxAge time.Duration
+	dated                       bool
 	queue                       *Queue
 	lane                        string
 }

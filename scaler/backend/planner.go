@@ -110,17 +110,26 @@ func (p *planner) fetched(expires time.Time, maxRetryAfter time.Duration, err er
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.failed, p.standby = err != nil, time.Since(p.called) > p.freshness.Idle && !isSlowedDown(err)
+	p.took = max(time.Since(p.started), p.took/2)
 	p.pacer.refresh, p.pacer.maxRetryAfter = p.refresh, maxRetryAfter
 	if p.standby {
-		p.pacer.refresh = max(p.refresh, min(standbyRefreshes*p.refresh, p.maxAge/4*3))
+		p.pacer.refresh = p.standbyRefresh()
 	}
 	p.due = p.pacer.next(p.started, expires, err)
 	if p.forPoll && !p.standby && !p.failed {
 		p.due = p.started.Add(p.refresh) // Without jitter, it is also in time for a caller that polls half as often.
 	}
-	p.took = max(time.Since(p.started), p.took/2)
 	p.earliest = p.started.Add(min(p.refresh, jittered(max(p.minRefresh, restPerFetch*p.took))))
 	return p.due
+}
+
+// standbyRefresh has the next fetch end before the answer, or a sample in it, is too old to use.
+func (p *planner) standbyRefresh() time.Duration {
+	usable := (p.maxAge - p.took) / 4 * 3
+	if p.dated {
+		usable = (p.maxAge - p.took) / 2 // The rest is for the age that a sample has when it is fetched.
+	}
+	return max(p.refresh, min(standbyRefreshes*p.refresh, usable))
 }
 
 // next returns when to fetch. After a failure, nobody's hurry shortens the wait.

@@ -1,6 +1,8 @@
 package backend_test
 
 import (
+	"context"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"testing"
@@ -230,6 +232,36 @@ func TestAStandbysFailureEndsWithTheFirstPollUnlessItBacksOff(t *testing.T) {
 			time.Sleep(20 * time.Second)
 			r.behave(0, nil)
 			r.expect("a", "key", want)
+		})
+	}
+}
+
+func TestAStandbysAnswerOutlastsASlowFetch(t *testing.T) {
+	run(t, func(r *rig) {
+		read := backend.Read[int]{Backend: "test", Refresh: refresh, MaxAge: 2 * refresh, Fetch: func(context.Context) (int, error) {
+			select {
+			case <-time.After(9 * time.Second):
+			case <-r.Context().Done():
+			}
+			return 1, nil
+		}}
+		for second := range 600 {
+			if _, err := backend.Get(r.Context(), r.reader, backend.Asker{Namespace: "a", Purpose: backend.Standby}, read); err != nil && second > 9 {
+				r.Fatalf("after %d s: %v", second, err)
+			}
+			time.Sleep(time.Second)
+		}
+	})
+}
+
+// Such polls cannot be told from those of HPAs.
+func TestAShortPollingIntervalBringsFetchesForward(t *testing.T) {
+	for polling, want := range map[time.Duration]float64{5 * time.Second: 12, 10 * time.Second: 6, hpaSync: 4} {
+		runEarly(t, func(r *rig) {
+			r.poller(0, func() time.Duration { return polling })
+			if rate := r.perMinute(); math.Abs(rate-want) > 0.5 {
+				r.Errorf("with a poll every %s, %v fetches a minute, want %v", polling, rate, want)
+			}
 		})
 	}
 }

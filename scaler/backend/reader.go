@@ -45,6 +45,8 @@ type Read[V any] struct {
 	MinRefresh time.Duration
 	// MaxAge is how long the last good answer is used while the backend is unreachable.
 	MaxAge time.Duration
+	// Dated says that the value holds samples, whose own age the asker also limits to MaxAge.
+	Dated bool
 	// Fetch calls the backend. An Unavailable fault leaves the last good answer
 	// in use. A fault of any other class replaces it.
 	// Only the first asker's Fetch is kept, so it may depend on nothing but Key.
@@ -118,7 +120,7 @@ func Get[V any](ctx context.Context, r *Reader, asker Asker, read Read[V]) (Answ
 	e, t := r.joined(key, asker)
 	if e == nil {
 		var err error
-		e, t, err = r.join(key, asker, schedule{read.Refresh, cmp.Or(read.MinRefresh, read.Refresh), read.MaxAge, read.Queue, read.Lane}, read.fetch)
+		e, t, err = r.join(key, asker, schedule{read.Refresh, cmp.Or(read.MinRefresh, read.Refresh), read.MaxAge, read.Dated, read.Queue, read.Lane}, read.fetch)
 		if err != nil {
 			return Answer[V]{}, err
 		}

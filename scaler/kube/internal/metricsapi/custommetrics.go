@@ -82,7 +82,7 @@ func (c *Client) CustomMetric(ctx context.Context, asker backend.Asker, query Qu
 	}
 	answer, err := backend.Get(ctx, c.reads, asker, backend.Read[[]Sample]{
 		Backend: "custom-metrics", Key: strings.Join(key, "\n"),
-		Refresh: c.freshness.Metrics.Refresh, MinRefresh: c.freshness.Metrics.Shortest(), MaxAge: c.freshness.Metrics.MaxAge,
+		Refresh: c.freshness.Metrics.Refresh, MinRefresh: c.freshness.Metrics.Shortest(), MaxAge: c.freshness.Metrics.MaxAge, Dated: true,
 		Queue: c.adapterQueue, Lane: asker.Namespace, Fetch: fetch, Size: sizeOfSamples,
 	})
 	return answer.Value, err

@@ -58,7 +58,7 @@ func getPodSamples[S Samples](ctx context.Context, c *Client, asker backend.Aske
 	revoked := asker.Revoked
 	asker.Revoked = func() bool { return !c.scope.needs(namespace, wide) || (revoked != nil && revoked()) }
 	cadence := c.freshness.Metrics
-	read := backend.Read[map[string]S]{Backend: "metrics-server", Refresh: cadence.Refresh, MinRefresh: cadence.Shortest(), MaxAge: cadence.MaxAge}
+	read := backend.Read[map[string]S]{Backend: "metrics-server", Refresh: cadence.Refresh, MinRefresh: cadence.Shortest(), MaxAge: cadence.MaxAge, Dated: true}
 	from := metav1.NamespaceAll
 	if !wide {
 		from, read.Size = namespace, sizeOfPodSamples[S]

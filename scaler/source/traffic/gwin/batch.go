@@ -102,7 +102,7 @@ func (b *Balancer) spanAt(now time.Time, window time.Duration) span {
 func (r reading) readBatch(ctx context.Context, asked *batch) (map[string]rows, error) {
 	b, window := r.Balancer, r.query.Window
 	read := backend.Read[map[string]rows]{
-		Backend: "yandex-monitoring", Key: window.String() + " " + asked.key, Refresh: b.freshness.Yandex.Refresh, MaxAge: b.freshness.Yandex.MaxAge,
+		Backend: "yandex-monitoring", Key: window.String() + " " + asked.key, Refresh: b.freshness.Yandex.Refresh, MaxAge: b.freshness.Yandex.MaxAge, Dated: true,
 		MinRefresh: b.freshness.Yandex.MinRefresh, // Each point is billed, so by default no read is early.
 		Fetch: func(ctx context.Context) (map[string]rows, error) {
 			at := b.spanAt(time.Now(), window)
