@@ -67,6 +67,7 @@ func (a *fakeAdapter) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestWhenAnAbsentSampleCounts(t *testing.T) {
 	// In each phase, the adapter has a state for some seconds, and every reading is among want.
+	// The wait is 150 s, and fetches are up to 16.5 s apart, so it can end between 133 and 167 s.
 	type phase struct {
 		state   adapterState
 		seconds int
@@ -76,16 +77,16 @@ func TestWhenAnAbsentSampleCounts(t *testing.T) {
 		"idle for long":                 {{longIdle, 400, "none"}},
 		"idle beside a neighbour":       {{neighbourOnly, 400, "none"}},
 		"idle beside another namespace": {{elsewhereOnly, 400, "none"}},
-		"load ends":                     {{loaded, 60, "sample"}, {noSeries, 130, "sample"}, {noSeries, 30, "sample none"}, {noSeries, 400, "none"}},
+		"load ends":                     {{loaded, 60, "sample"}, {noSeries, 130, "sample"}, {noSeries, 37, "sample none"}, {noSeries, 400, "none"}},
 		"idle through a short outage":   {{longIdle, 60, "none"}, {prometheusDown, 120, "none"}, {longIdle, 400, "none"}},
 		"idle through a long outage": {
-			{longIdle, 60, "none"}, {prometheusDown, 300, "none down"}, {longIdle, 140, "down unconfirmed"}, {longIdle, 20, "unconfirmed none"}, {longIdle, 60, "none"},
+			{longIdle, 60, "none"}, {prometheusDown, 300, "none down"}, {longIdle, 133, "down unconfirmed"}, {longIdle, 34, "unconfirmed none"}, {longIdle, 60, "none"},
 		},
-		"the adapter restarts":               {{loaded, 60, "sample"}, {justStarted, 600, "sample unconfirmed"}, {loaded, 10, "sample unconfirmed"}, {loaded, 60, "sample"}},
+		"the adapter restarts":               {{loaded, 60, "sample"}, {justStarted, 600, "sample unconfirmed"}, {loaded, 17, "sample unconfirmed"}, {loaded, 60, "sample"}},
 		"its Prometheus restarts fast":       {{loaded, 60, "sample"}, {neighbourOnly, 125, "sample"}, {loaded, 200, "sample"}},
-		"its Prometheus restarts":            {{loaded, 60, "sample"}, {prometheusDown, 300, "sample down"}, {neighbourOnly, 140, "down unconfirmed"}},
-		"a new replica, a new adapter":       {{justStarted, 600, "unconfirmed"}, {longIdle, 140, "unconfirmed"}, {longIdle, 40, "unconfirmed none"}, {longIdle, 60, "none"}},
-		"a new replica, an empty Prometheus": {{noSeries, 145, "unconfirmed"}, {noSeries, 15, "unconfirmed none"}, {noSeries, 60, "none"}},
+		"its Prometheus restarts":            {{loaded, 60, "sample"}, {prometheusDown, 300, "sample down"}, {neighbourOnly, 133, "down unconfirmed"}},
+		"a new replica, a new adapter":       {{justStarted, 600, "unconfirmed"}, {longIdle, 133, "unconfirmed"}, {longIdle, 34, "unconfirmed none"}, {longIdle, 60, "none"}},
+		"a new replica, an empty Prometheus": {{noSeries, 150, "unconfirmed"}, {noSeries, 17, "unconfirmed none"}, {noSeries, 60, "none"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
