@@ -98,7 +98,8 @@ func TestASharedReadIsFreshForAllWithinItsRate(t *testing.T) {
 				all.Go(func() { ages[i] = r.trigger(uint64(i)) })
 			}
 			all.Wait()
-			if age, rate := meanOf(ages), r.perMinute(); age > 1700*time.Millisecond || rate > min(19.5, 6*float64(triggers)) {
+			// At worst, that is half of a jittered minRefresh, and the margin before a poll.
+			if age, rate := meanOf(ages), r.perMinute(); age > 1800*time.Millisecond || rate > min(19.5, 6*float64(triggers)) {
 				r.Errorf("%d triggers got answers %s old, from %v fetches a minute", triggers, age, rate)
 			}
 			r.expectGaps("key", minRefresh, longest)
