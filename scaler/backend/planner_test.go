@@ -16,7 +16,7 @@ import (
 const (
 	hpaSync, kedaPolling = 15 * time.Second, 30 * time.Second
 	// A read of a slow backend may not come early, so it takes some syncs to drift into place.
-	learning, judged = 4 * time.Minute, 10 * time.Minute
+	learning, judged = 7 * time.Minute, 10 * time.Minute
 )
 
 // poller makes KEDA's two reading calls again and again, and returns the ages of the answers.
