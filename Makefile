@@ -40,7 +40,7 @@ cluster: ## Leave the whole stack running, with the examples applied
 bench: ## Measure farscale beside the alternatives
 	@$(PROGRAM) $(STACK) cluster-proportional-autoscaler >/dev/null
 	go test -run '^$$' -bench . ./scaler/engine ./scaler/kube ./scaler/diagnose ./scaler/manifest
-	go test -tags bench -run '^$$' -bench . -benchtime 1x -timeout 60m ./test/bench
+	go test -tags bench -run '^$$' -bench . -benchtime 1x -timeout 90m ./test/bench
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' scaler | while IFS=: read -r file target; do \

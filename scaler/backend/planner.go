@@ -30,8 +30,8 @@ const (
 	restPerFetch = 5
 	// On standby, fetches are up to this many refreshes apart.
 	standbyRefreshes = 3
-	// resumeWait is how long polls wait for the first fetch after standby.
-	resumeWait = 40 * time.Millisecond
+	// resumeWait is how long polls wait for the first fetch after standby. A reading may need three.
+	resumeWait = 30 * time.Millisecond
 )
 
 // planner decides when a read fetches. Polls never wait for a fetch, so an answer is

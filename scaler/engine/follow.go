@@ -67,7 +67,7 @@ type follower struct {
 	purpose   backend.Purpose
 	wasActive bool
 	alive     keepAlive
-	pause     time.Duration
+	retry     time.Duration
 	settled   time.Time
 }
 
@@ -98,7 +98,7 @@ func (f *follower) turn() {
 		return
 	} else if wait > 0 {
 		f.timer.Reset(wait)
-	} else if err := f.read(); err != nil {
+	} else if err := f.readAndPush(); err != nil {
 		f.end(err)
 		return
 	}
@@ -115,8 +115,8 @@ func (f *follower) end(err error) {
 	f.ended <- err
 }
 
-// read makes one reading, pushes if it must, and signs up for the next.
-func (f *follower) read() (err error) {
+// readAndPush makes one reading, pushes if it must, and signs up for the next.
+func (f *follower) readAndPush() (err error) {
 	defer fault.Recover(&err)
 	t := f.trigger
 	t.changed.Add(struct{}{}, f.waiter)
@@ -127,7 +127,7 @@ func (f *follower) read() (err error) {
 		return f.failed()
 	}
 	push := result.Active && !f.wasActive
-	if f.wasActive, f.pause = result.Active, 0; push {
+	if f.wasActive, f.retry = result.Active, 0; push {
 		if err := f.activated(); err != nil {
 			return err
 		}
@@ -147,8 +147,8 @@ func (f *follower) failed() error {
 	push, next := f.alive.failed(f.ctx, f.readerFor(f.trigger.caller.Namespace, interest{waiter: f.waiter}), f.trigger)
 	// Some faults end with no event: a limit has room again, or a CRD has moved to another version.
 	if f.trigger.problem == nil {
-		f.pause = max(f.config.Freshness.Failure, min(2*f.pause, longestRetry))
-		next = min(cmp.Or(next, f.pause), f.pause)
+		f.retry = max(f.config.Freshness.Failure, min(2*f.retry, longestRetry))
+		next = min(cmp.Or(next, f.retry), f.retry)
 	}
 	if next > 0 {
 		f.timer.Reset(next)

@@ -116,7 +116,7 @@ func (d *sampleDecoder) quantity(message []byte) float64 {
 
 // field is a field of a message. Its value lacks the length that some types start with.
 type field struct {
-	number   protowire.Number
+	number   int
 	wireType protowire.Type
 	value    []byte
 }
@@ -136,7 +136,7 @@ func (d *sampleDecoder) each(message []byte, visit func(field)) {
 			d.malformed = true
 			return
 		}
-		visit(field{number, wireType, value})
+		visit(field{int(number), wireType, value})
 		message = message[length:]
 	}
 }
@@ -149,7 +149,7 @@ func (d *sampleDecoder) bytes(f field) []byte {
 	return f.value
 }
 
-func (d *sampleDecoder) bytesAt(message []byte, number protowire.Number) (last []byte) {
+func (d *sampleDecoder) bytesAt(message []byte, number int) (last []byte) {
 	d.each(message, func(f field) {
 		if f.number == number {
 			last = d.bytes(f)
@@ -158,7 +158,7 @@ func (d *sampleDecoder) bytesAt(message []byte, number protowire.Number) (last [
 	return last
 }
 
-func (d *sampleDecoder) integerAt(message []byte, number protowire.Number) (last int64) {
+func (d *sampleDecoder) integerAt(message []byte, number int) (last int64) {
 	d.each(message, func(f field) {
 		if f.number == number {
 			value, _ := protowire.ConsumeVarint(f.value)

@@ -60,7 +60,8 @@ func mixedTriggers(size int) []trigger {
 
 // standInMetricsServer reports every pod of a team. The real one could not scrape 5,000 nodes here.
 func standInMetricsServer() http.Handler {
-	usage := corev1.ResourceList{"cpu": resource.MustParse("60m"), "memory": resource.MustParse("50Mi")}
+	const metricsResolution, firstMemory = 15 * time.Second, "50001Ki"
+	usage := corev1.ResourceList{"cpu": resource.MustParse("60m"), "memory": resource.MustParse(firstMemory)}
 	containers := []metrics.ContainerMetrics{{Name: "app", Usage: usage}, {Name: "sidecar", Usage: usage}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/apis/metrics.k8s.io/v1beta1", func(w http.ResponseWriter, _ *http.Request) {
@@ -68,7 +69,7 @@ func standInMetricsServer() http.Handler {
 		_, _ = io.WriteString(w, `{"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": "metrics.k8s.io/v1beta1",
 			"resources": [{"name": "pods", "kind": "PodMetrics", "namespaced": true, "verbs": ["list"]}]}`)
 	})
-	// It shares the cores with the servers that are timed, so it encodes each answer once, and then changes only its time.
+	// It shares the cores with the servers that are timed, so it encodes each answer once, and then changes only its time and its memory.
 	var answers sync.Map
 	encoded := metav1.Now().Rfc3339Copy()
 	encode := func(from, to int) []byte {
@@ -76,7 +77,7 @@ func standInMetricsServer() http.Handler {
 		for i := from * podsPerWorkload; i < to*podsPerWorkload; i++ {
 			list.Items = append(list.Items, metrics.PodMetrics{
 				ObjectMeta: metav1.ObjectMeta{Namespace: teamOf(i / podsPerWorkload), Name: podName(i/podsPerWorkload, i%podsPerWorkload)},
-				Timestamp:  encoded, Window: metav1.Duration{Duration: 15 * time.Second}, Containers: containers,
+				Timestamp:  encoded, Window: metav1.Duration{Duration: metricsResolution}, Containers: containers,
 			})
 		}
 		var answer bytes.Buffer
@@ -86,9 +87,11 @@ func standInMetricsServer() http.Handler {
 	serve := func(w http.ResponseWriter, from, to int) {
 		answer, _ := answers.LoadOrStore([2]int{from, to}, sync.OnceValue(func() []byte { return encode(from, to) }))
 		then, _ := encoded.Marshal()
-		now, _ := new(metav1.Now()).Marshal()
+		scraped := metav1.NewTime(time.Now().Truncate(metricsResolution))
+		now, _ := scraped.Marshal()
+		used := fmt.Append(nil, 51000+scraped.Unix()%1000, "Ki")
 		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
-		_, _ = w.Write(bytes.ReplaceAll(answer.(func() []byte)(), then, now))
+		_, _ = w.Write(bytes.ReplaceAll(bytes.ReplaceAll(answer.(func() []byte)(), then, now), []byte(firstMemory), used))
 	}
 	// farscale asks for the whole cluster only at the smaller size.
 	mux.HandleFunc("/apis/metrics.k8s.io/v1beta1/pods", func(w http.ResponseWriter, _ *http.Request) { serve(w, 0, fullSize/10) })

@@ -27,14 +27,16 @@ func TestAStandbyAnswersItsFirstCallFromMemory(t *testing.T) {
 		Kubeconfig: kubeconfig, Args: []string{"--warm-up=1m"},
 	})
 
-	// These come after the replica has started. KEDA calls the stack's own farscale for them.
+	inUse := stack.NewFarscale(t, cluster.FarscaleOptions{Config: stack.FarscaleConfig()})
+
+	// These come after the standby has started.
 	stack.Apply(t, namespace, leader(25))
 	triggers := map[string]map[string]string{
 		"follower": {"source": "workload", "object": "deploy/leader", "measure": "replicas"},
 		"queue":    {"source": "prometheus", "query": "sum(jobs)"},
 	}
 	for name, metadata := range triggers {
-		metadata["scalerAddress"], metadata["targetValue"] = stack.Farscale.Address(), "10"
+		metadata["scalerAddress"], metadata["targetValue"] = inUse.Address(), "10"
 		stack.Apply(t, namespace, fixture.Deployment{Name: name, Replicas: 1}.String()+scaledObject(name, asJSON(t, metadata)))
 		stack.WaitReplicas(t, namespace, "deployment/"+name, wanted)
 	}
