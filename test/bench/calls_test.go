@@ -170,8 +170,8 @@ func (c caller) latencies(b *testing.B, triggers []trigger, perSecond, calls int
 	return took
 }
 
-// compareCalls alternates between the two servers, so that both meet the same noise.
-func compareCalls(b *testing.B, farscale, empty caller, triggers []trigger) {
+// compareCalls alternates between the two servers, so that both meet the same noise. It returns farscale's p99.
+func compareCalls(b *testing.B, farscale, empty caller, triggers []trigger) float64 {
 	b.Helper()
 	var rates, times [2][]float64
 	for range 5 {
@@ -182,4 +182,5 @@ func compareCalls(b *testing.B, farscale, empty caller, triggers []trigger) {
 	}
 	compare("calls a second, beside an empty server", quantile(rates[0], 0.5), quantile(rates[1], 0.5), atLeast(0.8))
 	compare("p99 at 3,000 calls a second, ms", quantile(times[0], 0.99), quantile(times[1], 0.99), atMost(2))
+	return quantile(times[0], 0.99)
 }

@@ -5,6 +5,8 @@ package bench
 import (
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -29,6 +31,7 @@ func counted(b *testing.B, prometheus *cluster.Prometheus) (string, *atomic.Int6
 	target, err := url.Parse(prometheus.URL)
 	cluster.Must(b, err)
 	queries, proxy := &atomic.Int64{}, httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // It would log every query that times out.
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		queries.Add(1)
 		proxy.ServeHTTP(w, r)

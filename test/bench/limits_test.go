@@ -216,9 +216,10 @@ func BenchmarkAtKubernetesLimits(b *testing.B) {
 	grow(b, c, 0, fullSize/10)
 	tenth := costAt(b, c, config, fullSize/10, func(caller, []trigger) {})
 	grow(b, c, fullSize/10, fullSize)
-	full := costAt(b, c, config, fullSize, func(farscale caller, triggers []trigger) {
-		compareCalls(b, farscale, startEmptyServer(b, c), triggers)
-	})
+	empty, p99 := startEmptyServer(b, c), 0.0
+	full := costAt(b, c, config, fullSize, func(farscale caller, triggers []trigger) { p99 = compareCalls(b, farscale, empty, triggers) })
+	// Until it was stopped, farscale's background reads also took time from the empty server.
+	compare("the same p99, beside the empty server alone", p99, quantile(empty.latencies(b, mixedTriggers(fullSize), 3000, 75_000), 0.99), atMost(2))
 
 	compare("start to last answer, s, beside a tenth of the size", full.start, tenth.start, atMost(12))
 	compare("a round of polls, s, beside a tenth", full.round, tenth.round, atMost(12))
