@@ -109,7 +109,7 @@ func (e *Engine) Spec(caller source.Caller) Spec {
 func (e *Engine) Read(ctx context.Context, caller source.Caller) (Result, error) {
 	t := e.lookUp(caller)
 	result, err := e.observed(ctx, t, interest{purpose: backend.Polling})
-	if err != nil || !result.Active {
+	if e.polled(t, err); err != nil || !result.Active {
 		t.activeUntil.Store(0)
 	} else {
 		t.activeUntil.Store(int64(time.Since(e.born) + sameEvaluation))

@@ -213,3 +213,27 @@ func TestATriggerThatKeepsLoadingLeavesTheOthersWarm(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyTriggersThatKEDAHasLeftAreReadToStayWarm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var onStandby atomic.Int32
+		e := scriptedEngine(t, 1, func(_ context.Context, request *source.Request) (float64, error) {
+			if request.Cluster.Asker.Purpose == backend.Standby {
+				onStandby.Add(1)
+			}
+			return 1, nil
+		})
+		e.Warm(t.Context())
+		go e.StayWarm(t.Context())
+		for range 20 {
+			_, _ = e.Read(t.Context(), scriptedCaller("s0"))
+			time.Sleep(29 * time.Second)
+		}
+		if got := onStandby.Swap(0); got != 1 {
+			t.Errorf("%d readings beside KEDA's, want only the first", got)
+		}
+		if time.Sleep(10 * time.Minute); onStandby.Load() < 8 {
+			t.Errorf("%d readings in ten minutes without KEDA, want about one a minute", onStandby.Load())
+		}
+	})
+}

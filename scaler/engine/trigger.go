@@ -45,7 +45,7 @@ type trigger struct {
 	// streams is guarded by the cache's lock.
 	streams    int
 	idleSweeps atomic.Int32
-	// warmIn is the last round of warming in which it had all that it needs.
+	// warmIn is the last round of warming that need not read it.
 	warmIn atomic.Uint32
 }
 

@@ -94,8 +94,8 @@ func (e *Engine) stillLoading(ctx context.Context, edits *wake.Waiter) bool {
 }
 
 func (e *Engine) warmOne(ctx context.Context, caller source.Caller) (warm bool) {
-	t, round := e.lookUp(caller), e.warming.Load()+1 // A new trigger has round 0.
-	if t.warmIn.Load() == round {
+	t, round := e.lookUp(caller), e.round()
+	if t.warmIn.Load() >= round {
 		return true
 	}
 	if _, err := e.read(ctx, t, interest{purpose: backend.Standby}, nil); isLoading(err) {
@@ -103,6 +103,17 @@ func (e *Engine) warmOne(ctx context.Context, caller source.Caller) (warm bool) 
 	}
 	t.warmIn.Store(round)
 	return true
+}
+
+// round is never 0, which is that of a new trigger.
+func (e *Engine) round() uint32 { return e.warming.Load() + 1 }
+
+// polled spares the next round a trigger that KEDA keeps warm. Reading thousands
+// of them again in a row would delay KEDA's calls.
+func (e *Engine) polled(t *trigger, err error) {
+	if !isLoading(err) {
+		t.warmIn.Store(e.round() + 1)
+	}
 }
 
 func isLoading(err error) bool {
