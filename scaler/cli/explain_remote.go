@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/farscale/farscale/proto/farscale/v1"
@@ -40,7 +40,9 @@ func (o *explainOptions) askServer(command *cobra.Command) (*pb.ExplainResponse,
 
 	ctx, cancel := context.WithTimeout(command.Context(), explainTimeout)
 	defer cancel()
-	response, err := pb.NewExplainServiceClient(connection).Explain(ctx, request)
+	// The connection's state cannot tell whether a server was reached: it may turn Ready after the answer.
+	var reached peer.Peer
+	response, err := pb.NewExplainServiceClient(connection).Explain(ctx, request, grpc.Peer(&reached))
 	if err == nil {
 		diagnose.MakePrintable(response)
 		return response, nil
@@ -49,7 +51,7 @@ func (o *explainOptions) askServer(command *cobra.Command) (*pb.ExplainResponse,
 	switch {
 	case status.Code(err) == codes.Unimplemented:
 		return nil, fmt.Errorf("the server at %s has no Explain service: check that it is farscale", o.scaler)
-	case connection.GetState() != connectivity.Ready:
+	case reached.Addr == nil:
 		return nil, fmt.Errorf("cannot reach farscale at %s: %w\nForward its --local-listen port, and not the one that KEDA calls:\n%s", o.scaler, cause, viaServer)
 	}
 	return nil, cause
