@@ -19,7 +19,7 @@ demo: build ## Make KEDA's calls on the example snapshot; needs no cluster
 	@go run ./test/cmd/demo bin/farscale
 
 test: ## Unit tests, and integration tests against a real API server
-	@$(PROGRAM) $(CONTROL_PLANE) >/dev/null
+	@$(PROGRAM) $(CONTROL_PLANE) farscale >/dev/null
 	go test -race ./...
 
 e2e: ## Tests through real KEDA and the real HPA, then under faults
