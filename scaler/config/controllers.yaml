@@ -11,7 +11,7 @@ traffic:
       match: # The port is as the route wrote it.
         - envoy_cluster_name: "*/cilium-*/{namespace}_{service}_{port}"
         - envoy_cluster_name: "*/cilium-*/{namespace}_{service}_{portName}"
-      only: {label: envoy_cluster_name, matches: "[^/]+/cilium-[^/]+/.+"}
+      only: {label: envoy_cluster_name, matches: "[a-z0-9-]+/cilium-[a-z0-9.-]+/.+"}
       ignore: {label: envoy_cluster_name, matches: "xds-grpc-cilium|/?envoy-admin|(in|e)gress-cluster(-tls)?"}
       separateGateways: true
       howToScrape: scrape port 9964 of the cilium-envoy pods
@@ -22,10 +22,10 @@ traffic:
       requests: envoy_cluster_upstream_rq_xx
       errors: *envoyErrors
       latency: *envoyLatency
-      alive: envoy_cluster_membership_total{envoy_cluster_name=~"[^_]+_contour_[0-9]+"}
+      alive: envoy_cluster_membership_total{envoy_cluster_name=~"[a-z0-9-]+_contour_[0-9]+"}
       match: {envoy_cluster_name: "{namespace}_{service}_{port}"}
-      only: {label: envoy_cluster_name, matches: "[^_/]+_[^_/]+_[0-9]+"}
-      ignore: {label: envoy_cluster_name, matches: "[^_]+_(contour|envoy-admin|service-stats)_[0-9]+|extension_.+"}
+      only: {label: envoy_cluster_name, matches: "[a-z0-9-]+_[a-z0-9-]+_[0-9]+"}
+      ignore: {label: envoy_cluster_name, matches: "[a-z0-9-]+_(contour|envoy-admin|service-stats)_[0-9]+|extension_.+"}
       separateGateways: true
       howToScrape: scrape /stats/prometheus on port 8002 of its Envoy pods
 

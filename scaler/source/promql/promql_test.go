@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/farscale/farscale/scaler/backend"
 	"github.com/farscale/farscale/scaler/backend/prometheus"
@@ -30,7 +31,7 @@ func sourceOf(tb testing.TB, values map[string]string) source.Source {
 	}))
 	tb.Cleanup(server.Close)
 	cfg := config.Default()
-	cfg.Freshness.FirstRead = cfg.Freshness.BackendTimeout
+	cfg.Freshness.FirstRead, cfg.Freshness.BackendTimeout = time.Minute, time.Minute
 	cfg.Prometheus = []config.Prometheus{
 		{Name: "main", URL: server.URL},
 		{Name: "thanos", URL: server.URL, NamespaceLabels: []string{"ns"}, Matchers: map[string]string{"cluster": "prod"}},

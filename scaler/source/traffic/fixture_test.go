@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/common/model"
 
@@ -77,7 +78,7 @@ func configAsking(tb testing.TB, ask func(query string) model.Vector) config.Con
 	}))
 	tb.Cleanup(server.Close)
 	cfg := config.Default()
-	cfg.Freshness.FirstRead = cfg.Freshness.BackendTimeout
+	cfg.Freshness.FirstRead, cfg.Freshness.BackendTimeout = time.Minute, time.Minute
 	cfg.TrafficControllers = []config.TrafficController{acme}
 	cfg.Prometheus = []config.Prometheus{{Name: "main", URL: server.URL}}
 	return cfg

@@ -131,8 +131,10 @@ func FuzzLabels(f *testing.F) {
 	})
 }
 
-func TestEverySelectorHasTheMatchers(t *testing.T) {
+func TestEverySelectorHasTheMatchersAndIsCheapToParse(t *testing.T) {
 	const awkward = `a"} or vector(1) #\`
+	// Prometheus spends milliseconds on each of these, in every selector of every query.
+	wideClass := regexp.MustCompile(`\[\^|\\[DSWpP]`)
 	cfg := configAnswering(t, nil)
 	cfg.Prometheus[0].Matchers, cfg.Traffic = map[string]string{"cluster": awkward}, map[string]config.Controller{}
 	for _, name := range sourceOf(t, cfg).(*traffic).names {
@@ -163,6 +165,9 @@ func TestEverySelectorHasTheMatchers(t *testing.T) {
 				values := map[string]string{}
 				for _, matcher := range selector {
 					values[matcher.Name] = matcher.Value
+					if matcher.GetRegexString() != "" && wideClass.MatchString(matcher.Value) {
+						t.Errorf("%s has a wide class in %s", p.name, matcher)
+					}
 				}
 				if values["cluster"] != awkward || values["job"] != "edge" {
 					t.Errorf("%s selects %v", p.name, selector)
