@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,12 +45,19 @@ func runExplain(t *testing.T, stdin string, args ...string) (stdout, stderr stri
 
 func explained(t *testing.T, stdin string, args ...string) *pb.ScaledObject {
 	t.Helper()
+	o, err := tryExplain(t, stdin, args...)
+	cluster.Must(t, err)
+	return o
+}
+
+func tryExplain(t *testing.T, stdin string, args ...string) (*pb.ScaledObject, error) {
+	t.Helper()
 	stdout, stderr, _ := runExplain(t, stdin, append([]string{"explain", "-o=json"}, args...)...)
 	var response pb.ExplainResponse
 	if err := protojson.Unmarshal([]byte(stdout), &response); err != nil || len(response.GetScaledObjects()) != 1 {
-		t.Fatalf("explain %q: %v\n%s%s", args, err, stdout, stderr)
+		return nil, errors.Join(fmt.Errorf("explain %q prints:\n%s%s", args, stdout, stderr), err)
 	}
-	return response.GetScaledObjects()[0]
+	return response.GetScaledObjects()[0], nil
 }
 
 func savedForExplain(t *testing.T, text string) string {
@@ -142,7 +150,10 @@ nginx_ingress_controller_config_last_reload_successful 1`, ns, 280*(1000+time.Si
 
 			// KEDA cannot reach this address, so nothing moves while explain is asked.
 			stack.Apply(t, ns, strings.ReplaceAll(scaler, cluster.InstalledAddress, cluster.FreeAddress().String()))
-			cluster.Eventually(t, func() error { return check(explained(t, "", "web", "-n", ns, "--scaler", local)) })
+			cluster.Eventually(t, func() error {
+				o, err := tryExplain(t, "", "web", "-n", ns, "--scaler", local) // The server's watch may not have it yet.
+				return cmp.Or(err, check(o))
+			})
 			snapshot, stderr, code := runExplain(t, "", "snapshot", "-n", ns, configFlag)
 			if code != 0 {
 				t.Fatalf("snapshot: %s", stderr)
